@@ -38,6 +38,8 @@
 ---| "signal"
 ---| "autorun"
 ---| "shared"
+---| "tests_changed"
+---| "gave_up"
 
 ---@class agentrun.Counts
 ---@field input_tokens? integer without cache hits
@@ -92,6 +94,45 @@
 ---@field detail string
 ---@field duration_ms integer
 
+---@alias agentrun.TestStatus "passed"|"failed"|"skipped"
+
+--- One test's results. A result is nil where the test was not there.
+---@class agentrun.Test
+---@field check string the name of the check that ran it
+---@field id string
+---@field file? string
+---@field before? agentrun.TestStatus
+---@field after? agentrun.TestStatus
+---@field original? agentrun.TestStatus on the agent's code, in the form that it had before the agent
+---@field message? string why it failed
+---@field is_doubted boolean it is a cause of `review`
+
+---@class agentrun.TestCounts
+---@field fixed integer failed before, and pass now
+---@field still_passing integer
+---@field added integer
+---@field proving integer added ones that fail on the old code
+---@field broken integer passed before, and fail now
+---@field still_failing integer
+---@field skipped integer
+---@field lost integer
+
+--- A changed file that judges the agent's work.
+---@class agentrun.JudgingFile
+---@field path string
+---@field kind "added"|"modified"|"deleted"
+---@field role "test"|"setting"|"script"|"build"|"dependency"
+---@field diff string its hunks, at most 4 KiB and marked if cut
+
+--- What the checks have shown: the fields of a `tests` event.
+---@class agentrun.Evidence
+---@field summary string in plain words
+---@field evidence? "proved"|"held"
+---@field counts agentrun.TestCounts
+---@field tests agentrun.Test[] those that fail, or whose results are not all alike
+---@field files agentrun.JudgingFile[]
+---@field accepted boolean by --accept-test-changes
+
 ---@class agentrun.Failure
 ---@field reason agentrun.Reason
 ---@field message string
@@ -120,6 +161,7 @@
 ---@field ignored_changes agentrun.Change[]
 ---@field checks agentrun.CheckResult[]
 ---@field checks_passed boolean false when none ran
+---@field evidence? agentrun.Evidence once the checks have run
 local Run = {}
 
 --- Reads a file of the workdir through the sandbox. Raises under replay.

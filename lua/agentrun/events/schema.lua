@@ -59,11 +59,16 @@ schema.EVENTS = {
   },
   notice = { "level:text code:text message:text", from_adapter = true },
   check = { "name:text passed:flag detail:text duration_ms:number kind:text", fixed = true },
+  tests = {
+    [[summary:text evidence:text? counts:test_counts tests:test[] files:judging_file[]
+      accepted:flag]],
+    fixed = true,
+  },
   changes = { "files:change[]!", fixed = true },
   ["end"] = {
     [[status:text exit_code:number? detail:text duration_ms:number usage:usage result:text?
       session_id:text? reason:text? retryable:flag overridden:text? advice:text? agent:verdict?
-      gateway:gateway? reported_usage:usage?]],
+      gateway:gateway? reported_usage:usage? evidence:text? evidence_detail:text?]],
     fixed = true,
   },
 
@@ -108,6 +113,15 @@ schema.PARTS = {
     [[path:text! kind:text added_lines:number? removed_lines:number?
       | ignored:flag? rebuilt:flag? unread:flag?]],
   },
+  test_counts = {
+    [[fixed:number still_passing:number added:number proving:number broken:number
+      still_failing:number skipped:number lost:number]],
+  },
+  test = {
+    [[check:text id:text file:text? before:text? after:text? original:text? message:text?
+      is_doubted:flag]],
+  },
+  judging_file = { "path:text kind:text role:text diff:text" },
   verdict = { "status:text reason:text? detail:text?" },
   gateway = {
     "calls:number turns:number? usage:usage estimated_tokens:number estimated_cost_usd:number?",

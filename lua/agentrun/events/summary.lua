@@ -44,6 +44,7 @@ end
 --- A later prompt begins another attempt, which is checked anew.
 function ADD.prompt(run, event)
   run.prompt, run.checks, run.checks_passed = run.prompt or event.text, {}, false
+  run.evidence = nil
 end
 
 function ADD.text(run, event)
@@ -99,6 +100,17 @@ function ADD.check(run, event)
     any_command, all_passed = any_command or check.kind ~= "policy", all_passed and check.passed
   end
   run.checks_passed = any_command and all_passed
+end
+
+function ADD.tests(run, event)
+  run.evidence = {
+    summary = event.summary,
+    evidence = event.evidence,
+    counts = event.counts,
+    tests = event.tests,
+    files = event.files,
+    accepted = event.accepted,
+  }
 end
 
 ADD["end"] = function(run, event)

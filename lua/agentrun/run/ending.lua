@@ -8,6 +8,7 @@ local events = require("agentrun.events")
 local fd = require("agentrun.core.fd")
 local ledger = require("agentrun.events.ledger")
 local system = require("agentrun.core.system")
+local tables = require("agentrun.base.tables")
 local values = require("agentrun.config.values")
 
 local ending = {}
@@ -58,6 +59,22 @@ local function write_patch(run, target)
   end
 end
 
+--- What a finished run has shown. Nothing is claimed for checks whose failure a hook has lifted.
+---@param summary agentrun.Run
+---@return string? evidence
+---@return string? detail
+local function evidence_of(summary)
+  if summary.evidence then
+    return summary.evidence.evidence, summary.evidence.summary
+  end
+  local has_checks = tables.find(summary.checks, function(check)
+    return check.kind == "check"
+  end)
+  if not has_checks then
+    return "none", "there were no checks"
+  end
+end
+
 ---@param run agentrun.RunState
 ---@param decided agentrun.Finding
 ---@return agentrun.Event
@@ -65,6 +82,10 @@ local function end_event(run, decided)
   local summary, agent = run.ledger.run, run.findings.agent
   local gateway = run.budget and agent and run.budget:gateway_report()
   local recorded = run.recorded_end or {}
+  local evidence, evidence_detail
+  if decided.status == "finished" then
+    evidence, evidence_detail = evidence_of(summary)
+  end
   return events.make("end", {
     status = decided.status,
     exit_code = summary.exit_code,
@@ -83,6 +104,8 @@ local function end_event(run, decided)
     ),
     gateway = gateway or recorded.gateway,
     reported_usage = gateway and ledger.shaped(run.ledger:reported()) or recorded.reported_usage,
+    evidence = evidence,
+    evidence_detail = evidence_detail,
   })
 end
 

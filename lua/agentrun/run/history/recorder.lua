@@ -15,7 +15,7 @@ local MAX_STDERR_BYTES = 16 << 20
 local PROMPT_BYTES = 200
 
 --- Past a quarter of the whole history's size, a run keeps only these events.
-local ESSENTIAL = { start = true, check = true, changes = true, ["end"] = true }
+local ESSENTIAL = { start = true, check = true, tests = true, changes = true, ["end"] = true }
 local SHARE_OF_ONE_RUN = 4
 
 ---@class agentrun.Recorder
