@@ -546,6 +546,50 @@ function Out:withdraw(id) end
 ---@field remove_env? string[] inherited variables to remove; a final * matches any rest
 ---@field provider? agentrun.Provider|fun(lookup: agentrun.ProviderLookup): agentrun.Provider?, string?
 
+-- Test runners ------------------------------------------------------------------------------------
+
+---@class agentrun.TestResult
+---@field id string the same in every run of the check: no time or counter of the run
+---@field name? string the id without its file, package and parameters; the id by default
+---@field file? string from the project's root, or absolute
+---@field status "passed"|"failed"|"skipped" an expected failure, a todo or a disabled test is skipped
+---@field message? string why it failed
+---@field is_file? boolean it stands for a file or package that did not load, or reported no test
+
+--- A check that is about to start. Paths are those that its commands see.
+---@class agentrun.RunnerCheck
+---@field line string
+---@field env table<string, string> with what earlier runners have set
+---@field root string the project's
+---@field cwd string
+---@field folder string new and private, for `files`; all runners share it
+---@field results string a new, empty folder of this runner's own
+
+---@class agentrun.RunnerSetup
+---@field env? table<string, string>
+---@field files? table<string, string> contents, by path in `folder`
+---@field programs? table<string, string> shell scripts that stand in for installed programs; in one, the name means the real program
+---@field programs_if? string a shell condition, without which there are no stand-ins
+
+--- A check that has ended.
+---@class agentrun.RunnerSeen
+---@field output string standard output and error
+---@field exit_code? integer
+---@field files { path: string, text: string }[] those in `results`, sorted
+---@field reports { path: string, text: string }[] those that match `reports` and that the check wrote
+---@field root string
+---@field cwd string
+
+---@class agentrun.Runner
+---@field tests? string[] globs: tests, their data, snapshots and mocks
+---@field settings? string[] globs: what only judges, such as settings, hooks, and what would shadow the runner
+---@field builds? string[] globs: build files and manifests
+---@field reports? string[] globs: where in the project it writes results
+---@field is_fallback? boolean it is asked only if no other runner was seen
+---@field prepare? fun(check: agentrun.RunnerCheck): agentrun.RunnerSetup?
+---@field read? fun(seen: agentrun.RunnerSeen): agentrun.TestResult[]?, boolean? nothing if it did not run; then whether its report was cut short
+---@field canary? fun(beside: { path: string, text: string }, token: string): string?, string? the path and content of a test file with a failing test that has `token` in its name
+
 -- Formats -----------------------------------------------------------------------------------------
 
 --- One output that a format writes to.
@@ -588,6 +632,7 @@ function Out:withdraw(id) end
 ---@field permission? fun(request: agentrun.PermissionRequest): "allow"|"deny"|nil, string?
 ---@field adapters? table<string, agentrun.Adapter>
 ---@field formats? table<string, agentrun.Render>
+---@field runners? table<string, agentrun.Runner|false> by name; see docs/runners.md
 ---@field toolchains? table<string, table|false> by name; see docs/toolchains.md
 ---@field prices? table<string, agentrun.Price> by model; a final * matches any rest
 ---@field profiles? table<string, agentrun.Config>

@@ -31,6 +31,7 @@ layer.RANK = { project = 1, operator = 2, rules = 3 }
 ---@field formats table<string, agentrun.Handle>
 ---@field prices? table<string, agentrun.Price>
 ---@field toolchains? table<string, toolchains.Tool|false>
+---@field runners? table<string, table|false>
 ---@field profiles table<string, agentrun.Layer>
 
 ---@param source agentrun.Layer

@@ -4,6 +4,7 @@ local adapter_fields = require("agentrun.config.adapter")
 local format_names = require("agentrun.config.format_names")
 local layer = require("agentrun.config.layer")
 local options = require("agentrun.config.options")
+local runners = require("agentrun.config.runners")
 local tables = require("agentrun.base.tables")
 local toolchains = require("agentrun.config.toolchains")
 local values = require("agentrun.config.values")
@@ -70,6 +71,16 @@ function SECTIONS.toolchains(source, value)
     local problem = tool and toolchains.problem(tool)
     if problem then
       layer.reject(source, "toolchains", "%s: %s", name, problem)
+    end
+  end
+end
+
+function SECTIONS.runners(source, value)
+  source.runners = checked(source, "runners", map(value))
+  for name, runner in pairs(value) do
+    local problem = runner and runners.problem(name, runner)
+    if problem then
+      layer.reject(source, "runners", "%s: %s", name, problem)
     end
   end
 end

@@ -8,6 +8,7 @@ local judge = require("agentrun.verdict.judge")
 local shell = require("agentrun.base.text.shell")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+local test_watch = require("agentrun.run.test_watch")
 
 local judging = {}
 
@@ -55,17 +56,27 @@ end
 ---@param kind "setup"|"check"
 ---@return agentrun.Tried
 function judging.try(run, confined, entry, kind)
+  local watch <close> = kind == "check" and test_watch.new(run, confined) or nil
   local function spawn(command)
-    local process, message =
-      confined.box:spawn(tables.merge(spawn_of(confined, command), { stderr = "stdout" }))
+    local spec = tables.merge(spawn_of(confined, command), { stderr = "stdout" })
+    local process, message = confined.box:spawn(watch and watch:prepare(command, spec) or spec)
     if process then
       run.stop:supervise(process)
     end
     return process, message
   end
   local list_refused = run.log:watch_refusals()
-  local tried = checks.run(entry, spawn, run.redactor, run.config.values.check_timeout)
+  local tried = checks.run(
+    entry,
+    spawn,
+    run.redactor,
+    run.config.values.check_timeout,
+    watch and watch.on_output
+  )
   tried.result.kind = kind
+  if watch and not run.stop.halted.done then
+    tried.report = watch:report(tried.exit_code)
+  end
   if tried.problem and not run.stop.halted.done then
     tried.causes = causes.find({ config = run.config, confined = confined }, {
       commands = shell.commands(entry.value.line),

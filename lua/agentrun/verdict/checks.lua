@@ -12,6 +12,7 @@ local checks = {}
 
 ---@class agentrun.SandboxCommand
 ---@field argv string[]
+---@field line? string what it was made from
 ---@field is_operators boolean it gets no variable that the project could have chosen
 ---@field folder? string where it starts, as the host spells it
 
@@ -21,18 +22,27 @@ local checks = {}
 ---@field output string its end
 ---@field exit_code? integer
 ---@field has_expired boolean
+---@field report? agentrun.TestReport each test's result, if a known runner was seen
 ---@field causes agentrun.Cause[] for the caller to find
 
 --- Secrets are masked before the output is cut, which could otherwise leave half of one.
 ---@param redactor agentrun.Redactor
 ---@param process agentrun.Process
+---@param on_output? fun(text: string)
 ---@return string
-local function read_ending(redactor, process)
+local function read_ending(redactor, process, on_output)
   local mask, kept = redactor:stream(), ""
-  for chunk in process.stdout:chunks() do
-    kept = assert(calls.ending(kept .. mask(chunk)))
+  local function keep(text)
+    kept = assert(calls.ending(kept .. text))
+    if on_output then
+      on_output(text)
+    end
   end
-  return (calls.ending(kept .. mask()):match("^.*%S") or "")
+  for chunk in process.stdout:chunks() do
+    keep(mask(chunk))
+  end
+  keep(mask())
+  return (kept:match("^.*%S") or "")
 end
 
 ---@param outcome core.Outcome
@@ -52,11 +62,13 @@ end
 ---@param spawn fun(command: agentrun.SandboxCommand): agentrun.Process?, string?
 ---@param redactor agentrun.Redactor
 ---@param timeout_ms integer
+---@param on_output? fun(text: string) is given all of it, masked
 ---@return agentrun.Tried
-function checks.run(entry, spawn, redactor, timeout_ms)
+function checks.run(entry, spawn, redactor, timeout_ms, on_output)
   local started_ms = system.monotonic_ms()
   local process <close>, problem = spawn({
     argv = strict_shell.argv(entry.value.line),
+    line = entry.value.line,
     is_operators = entry.layer.rank > layer.RANK.project,
     folder = entry.value.folder,
   })
@@ -64,7 +76,7 @@ function checks.run(entry, spawn, redactor, timeout_ms)
   if process then
     process.job:set_clock("timeout", timeout_ms)
     process.stdin:close()
-    local reading = async.spawn(read_ending, redactor, process)
+    local reading = async.spawn(read_ending, redactor, process, on_output)
     local outcome = process:wait(reading)
     problem, output = failure_of(outcome, timeout_ms), reading:await()
     exit_code, has_expired = outcome.exit_code, outcome.expired ~= nil

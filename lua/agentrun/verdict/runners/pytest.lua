@@ -1,0 +1,33 @@
+-- pytest, however it is started.
+
+local hook = require("agentrun.verdict.runners.hooks.pytest.py")
+local journal = require("agentrun.runner.journal")
+local python = require("agentrun.runner.python")
+local tables = require("agentrun.tables")
+
+---@type agentrun.Runner
+return {
+  -- stylua: ignore
+  tests = {
+    "test_*.py", "*_test.py", "tests.py", "tests/", "test/", "testdata/", "test_data/",
+    "__snapshots__/", "cassettes/",
+  },
+  -- stylua: ignore
+  settings = tables.concat(python.settings, {
+    "conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pytest.py",
+    "/pytest/", "/src/pytest/", "_pytest/", "_pytest.py", "/pluggy.py", "/pluggy/", "/py.py",
+    "/iniconfig.py", "/iniconfig/", "entry_points.txt",
+  }),
+  builds = python.builds,
+  prepare = python.hook("_pytest.config", hook),
+  read = journal.read,
+  canary = function(beside, token)
+    local name = beside.path:match("[^/]*$")
+    if name:find("^test.*%.py$") or name:find("_test%.py$") then
+      -- In this form, unittest finds it too.
+      local test = "\n\nimport unittest as _unittest\n\n\nclass Test%s(_unittest.TestCase):\n"
+        .. "    def test_%s(self):\n        self.assertEqual(1, 2)\n"
+      return beside.path, beside.text .. test:format(token, token)
+    end
+  end,
+}

@@ -1,0 +1,64 @@
+-- Runs a check's line with the runners set up as in a run, but with no sandbox and no worker.
+--
+-- `test_report.of(line, options)` takes the options of support.agentrun, and `files` for a new
+-- project. It returns the report or nil, and the finished process. A report also has `statuses`,
+-- by id, and `by_id`.
+local agentrun = require("support.agentrun")
+local fs = require("support.fs")
+local methods = require("agentrun.worker.runners")
+local reading = require("agentrun.verdict.runners.kit.reading")
+local runners = require("agentrun.verdict.runners")
+local setup = require("agentrun.verdict.runners.kit.setup")
+local system = require("agentrun.core.system")
+local tables = require("agentrun.base.tables")
+
+local test_report = {}
+
+local worker = {}
+
+function worker.call(_, method, arguments, bytes)
+  return true, methods[method:match("%.(.*)")]({}, arguments, bytes)
+end
+
+worker.post = worker.call
+
+local redactor = {}
+
+function redactor.stream()
+  return function(text)
+    return text or ""
+  end
+end
+
+function test_report.of(line, options)
+  local known, base = runners.all({ layers = {} }), fs.temp_dir()
+  local cwd = options.cwd or fs.temp_dir(options.files)
+  local place = { base = base, inner = "check", folder = base .. "/check", root = cwd, cwd = cwd }
+  local spawn = { argv = { "/bin/sh", "-ec", "exec 2>&1\n" .. line }, env = options.env or {} }
+  spawn = setup.apply(known, place, { line = line }, spawn)
+  local started_ms = system.file_clock_ms()
+  local program = table.remove(spawn.argv, 1)
+  local run = agentrun.run(
+    spawn.argv,
+    tables.merge(options, { binary = program, cwd = cwd, env = spawn.env })
+  )
+  local report = reading.report(known, {
+    place = place,
+    work_root = cwd,
+    started_ms = started_ms,
+    output = run.stdout,
+    exit_code = run.code,
+    redactor = redactor,
+    worker = worker,
+    warn = error,
+  })
+  if report then
+    report.statuses, report.by_id = {}, {}
+    for _, test in ipairs(report.tests) do
+      report.statuses[test.id], report.by_id[test.id] = test.status, test
+    end
+  end
+  return report, run
+end
+
+return test_report
