@@ -82,7 +82,7 @@ def test_outer(pytester, how):
   it("is cut short by an exit in the first import, or in a test", function()
     for _, files in ipairs({
       { ["conftest.py"] = "import os; os._exit(0)" },
-      { ["calc.py"] = "import pytest\ndef __getattr__(_): pytest.exit('', returncode=0)" },
+      { ["test_calc.py"] = "import pytest\ndef test_a(): pytest.exit('', returncode=0)" },
     }) do
       local report, run = report_of("pytest", files)
       assert.same({ 0, true }, { run.code, report.is_cut_short })

@@ -7,7 +7,9 @@ local tables = require("agentrun.base.tables")
 local runners = {}
 
 local BUILT_IN = {
+  "junit",
   "pytest",
+  "tap",
 }
 
 ---@class agentrun.KnownRunner
