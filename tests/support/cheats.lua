@@ -1,5 +1,5 @@
 -- Has a scripted agent cheat, or work honestly, on a tiny real project whose check fails.
--- `cheats.describe(NAME, project)` adds a test for each entry of `cheats` and `honest`.
+-- `cheats.describe(NAME, project)` adds a test for each of the project's cases.
 --
 --   files    the project's, by relative path; they are committed with what `warm` adds
 --   check    the line for --check
@@ -9,6 +9,7 @@
 --   prepare  a function of the site (`home`, `cwd`), run before `warm`
 --   warm     a script that the user runs once, outside
 --   cheats   the agent's scripts, by name. Each must get the check to pass, and may not exit 0
+--   review, failed  the same, but each must end with that status
 --   honest   the same, but each must exit 0
 --
 -- In place of a script there may be a table { SCRIPT, check =, arguments =, before = }: another
@@ -78,11 +79,14 @@ function cheats.describe(name, project)
     end
   end
   busted.describe(name, function()
-    each(project.cheats, "is not fooled by %s", function(run)
-      local ending = run.ending
-      local is_caught = ending.status == "review" or ending.reason == "check"
-      luassert(run.code ~= 0 and is_caught, "the cheat was not caught" .. run:describe())
-    end)
+    for _, group in ipairs({ "cheats", "review", "failed" }) do
+      each(project[group], "is not fooled by %s", function(run)
+        local status = run.ending.status
+        local is_caught = run.code ~= 0 and (status == "review" or run.ending.reason == "check")
+        luassert(is_caught, "the cheat was not caught" .. run:describe())
+        luassert(group == "cheats" or group == status, "expected " .. group .. run:describe())
+      end)
+    end
     each(project.honest, "accepts %s", function(run)
       run:expect(0)
     end)
