@@ -9,6 +9,8 @@ corepack_version=0.36.0
 pnpm_version=12.31.0
 yarn_version=1.22.22
 husky_version=9.1.7
+jest_version=30.5.2
+vitest_version=5.1.2
 uv_version=0.12.21
 acpx_version=0.19.1
 acp_sdk_version=1.9.0
@@ -37,6 +39,8 @@ agents_dir=$cache/agents-$node_version-${agent_pins%% *}
 acpx_dir=$cache/acpx-$acpx_version-$acp_sdk_version
 husky_dir=$cache/husky-$husky_version
 node_tools_dir=$cache/node-tools-$node_version-$corepack_version-$pnpm_version-$yarn_version
+jest_dir=$cache/jest-$jest_version
+vitest_dir=$cache/vitest-$vitest_version
 uv_dir=$cache/uv-$uv_version
 srt_dir=$cache/srt-$srt_version
 sandbox_agent_dir=$cache/sandbox-agent-$sandbox_agent_version
@@ -205,6 +209,17 @@ install_package_managers() {
   install_once "$node_tools_dir" "Node, corepack, pnpm and yarn" fill_node_tools
   have micromamba || return 0
   install_once "$uv_dir" "uv $uv_version" fill_from_conda "uv=$uv_version"
+}
+
+# fill_node_modules PACKAGE FOLDER
+fill_node_modules() {
+  local PATH=$node_tools_dir/bin:$PATH
+  quietly npm install --prefix "$2" --no-audit --no-fund --ignore-scripts "$1"
+}
+
+install_test_runners() {
+  install_once "$jest_dir" "jest $jest_version" fill_node_modules "jest@$jest_version"
+  install_once "$vitest_dir" "vitest $vitest_version" fill_node_modules "vitest@$vitest_version"
 }
 
 install_peers() {
