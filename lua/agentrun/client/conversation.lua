@@ -14,7 +14,7 @@ local log = require("agentrun.client.log")
 local loop = require("agentrun.core.loop")
 local path = require("agentrun.base.path")
 local remote = require("agentrun.client.remote")
-local subcommand = require("agentrun.client.process")
+local subcommand = require("agentrun.run.subcommand")
 local tables = require("agentrun.base.tables")
 local transcripts = require("agentrun.run.transcripts.store")
 

@@ -6,7 +6,7 @@ local events = require("agentrun.events")
 local json = require("agentrun.core.json")
 local lines = require("agentrun.base.text.lines")
 local loop = require("agentrun.core.loop")
-local subcommand = require("agentrun.client.process")
+local subcommand = require("agentrun.run.subcommand")
 local tables = require("agentrun.base.tables")
 
 local remote = {}

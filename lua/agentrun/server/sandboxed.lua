@@ -7,7 +7,7 @@ local folders = require("agentrun.server.folders")
 local gate = require("agentrun.server.gate")
 local loop = require("agentrun.core.loop")
 local options = require("agentrun.config.options")
-local subcommand = require("agentrun.client.process")
+local subcommand = require("agentrun.run.subcommand")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
