@@ -188,6 +188,7 @@ function Run:stop(message) end
 ---@class agentrun.Policy
 ---@field name string
 ---@field check fun(run: agentrun.Run): boolean, string? whether it passed, and what to say if not
+---@field last? boolean run it after every check and every other policy, when `run.evidence` is known
 
 ---@class agentrun.Verdict
 ---@field status agentrun.Status

@@ -201,7 +201,9 @@ function values.policy(value)
   local is_policy = type(value) == "table"
     and type(value.name) == "string"
     and is_handle(value.check)
-  if is_policy or type(value) == "string" then
+  if is_policy and value.last ~= nil and type(value.last) ~= "boolean" then
+    return wrong(value.last, "true or false for `last`")
+  elseif is_policy or type(value) == "string" then
     return value
   elseif is_handle(value) then
     return nil,

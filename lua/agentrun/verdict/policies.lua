@@ -15,6 +15,7 @@ local MAX_POLICY_FILE_BYTES = 8 << 20
 ---@field name string
 ---@field check agentrun.Handle
 ---@field layer agentrun.Layer
+---@field last? boolean it runs after every check and every other policy
 
 ---@param name string
 ---@return table, string?
@@ -57,7 +58,12 @@ function policies.load(settings, start_worker)
       clean_worker = clean_worker or start_worker()
       policy = make(entry, clean_worker)
     end
-    return { name = tostring(policy.name), check = policy.check, layer = entry.layer }
+    return {
+      name = tostring(policy.name),
+      check = policy.check,
+      layer = entry.layer,
+      last = policy.last == true,
+    }
   end)
 end
 
