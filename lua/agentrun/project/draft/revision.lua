@@ -2,13 +2,11 @@
 --- this machine. Nothing is fetched.
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
+local find_submodule = require("agentrun.project.git.submodule")
 local fs = require("agentrun.core.fs")
 local git = require("agentrun.project.git.tools")
-local git_folders = require("agentrun.project.draft.git_folders")
 local indexes = require("agentrun.project.git.index")
-local locations = require("agentrun.project.git.repository")
 local path = require("agentrun.base.path")
-local syntax = require("agentrun.project.git.config_syntax")
 local tables = require("agentrun.base.tables")
 local tree = require("agentrun.core.tree")
 
@@ -50,24 +48,6 @@ local function replace_pointers(location, root, index)
   return has_replaced
 end
 
---- Where the user has a submodule's history: checked out at that path, or kept under its name.
----@param location agentrun.Repository
----@param root string the draft's checkout of it
----@param name string the submodule's path
----@return agentrun.Repository?
-local function find_submodule(location, root, name)
-  local inner = path.join(location.root, name)
-  local text = files.read_beneath(root, ".gitmodules", MAX_MODULES_BYTES) or ""
-  for _, setting in ipairs(syntax.file(text) or {}) do
-    local module = setting.value == name and setting.name:match("^submodule%.(.+)%.path$")
-    local git_dir = module and ("%s/modules/%s"):format(location.git_dir, module)
-    if git_dir and fs.realpath(git_dir) == git_dir and locations.is_git_dir(git_dir) then
-      return { root = inner, git_dir = git_dir, common_dir = git_dir }
-    end
-  end
-  return fs.realpath(inner) == inner and git_folders.repository_at(inner) or nil
-end
-
 --- The files are written by a repository with no settings, so that no filter of this one runs.
 ---@param job draft.Checkout
 ---@param location agentrun.Repository
@@ -90,8 +70,9 @@ local function check_out(job, location, commit, root)
   if replace_pointers(location, root, index) then
     read_tree() -- git would take the new sizes for changes.
   end
+  local modules = files.read_beneath(root, ".gitmodules", MAX_MODULES_BYTES) or ""
   for _, name in ipairs(index:submodules()) do
-    local inner = find_submodule(location, root, name)
+    local inner = find_submodule(location, modules, name)
     local id =
       job.tools:run(git.command(git_dir, { "rev-parse", commit .. ":" .. name })):match("%x+")
     if inner and job.tools:try(git.command(inner.git_dir, { "cat-file", "-e", id })) then
