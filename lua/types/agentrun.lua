@@ -627,6 +627,7 @@ function Out:withdraw(id) end
 
 --- Every option is also a key, with underscores.
 ---@class agentrun.Config
+---@field extends? string|string[] shared files: each a path, or URL#COMMIT[:FILE]
 ---@field policies? (agentrun.Policy|string)[]
 ---@field verdict? fun(run: agentrun.Run, proposed: agentrun.Verdict): agentrun.Verdict?
 ---@field on_event? fun(event: agentrun.Event, run: agentrun.Run): agentrun.Event|false|nil

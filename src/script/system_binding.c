@@ -46,6 +46,19 @@ static int system_random_hex(lua_State *L)
     return push_hex(L, bytes, length);
 }
 
+/* Only for the ids of git's objects. */
+static int system_sha1(lua_State *L)
+{
+    size_t length;
+    const char *bytes = luaL_checklstring(L, 1, &length);
+    unsigned char digest[SHA_DIGEST_LENGTH];
+    SHA_CTX context;
+    SHA1_Init(&context);
+    SHA1_Update(&context, bytes, length);
+    SHA1_Final(digest, &context);
+    return push_hex(L, digest, sizeof digest);
+}
+
 static int system_sha256(lua_State *L)
 {
     size_t length;
@@ -100,10 +113,15 @@ static int system_set_variable(lua_State *L)
 int luaopen_agentrun_core_system(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"random_hex", system_random_hex},     {"sha256", system_sha256},
-        {"environment", system_environment},   {"monotonic_ms", system_monotonic_ms},
-        {"wall_ms", system_wall_ms},           {"file_clock_ms", system_file_clock_ms},
-        {"set_variable", system_set_variable}, {NULL, NULL},
+        {"random_hex", system_random_hex},
+        {"sha256", system_sha256},
+        {"environment", system_environment},
+        {"monotonic_ms", system_monotonic_ms},
+        {"wall_ms", system_wall_ms},
+        {"file_clock_ms", system_file_clock_ms},
+        {"set_variable", system_set_variable},
+        {"sha1", system_sha1},
+        {NULL, NULL},
     };
     luaL_newlib(L, functions);
     script_set_text(L, "version", AGENTRUN_VERSION);

@@ -1,6 +1,7 @@
 -- What decides a task's verdict besides its own options: the configuration files that apply to it,
 -- and the files that its options and theirs name.
 
+local config = require("agentrun.config")
 local env_file = require("agentrun.base.text.env_file")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
@@ -82,7 +83,7 @@ end
 ---@return string?
 function surroundings.digest(project)
   local given, layers, texts = project.command_line.values, { project.command_line }, {}
-  for _, source in ipairs(tables.concat(project.rules, { project.user }, { project.own })) do
+  for _, source in ipairs(config.files(project)) do
     texts[#texts + 1], layers[#layers + 1] = source.script.sha256, source
     for _, name in ipairs(tables.sorted_keys(source.profiles)) do
       layers[#layers + 1] = source.profiles[name]

@@ -5,6 +5,7 @@ local console = require("agentrun.base.console")
 local core = require("agentrun.core.sandbox")
 local failure = require("agentrun.base.failure")
 local fs = require("agentrun.core.fs")
+local layer = require("agentrun.config.layer")
 local loop = require("agentrun.core.loop")
 local npm = require("agentrun.runtime.install.npm")
 local path = require("agentrun.base.path")
@@ -34,7 +35,8 @@ local function find_runtime(name)
   if tables.index_of(runtimes.names({}), name) then
     return runtimes.find(name, {})
   end
-  local runtime = runtimes.find(name, { preview.project({ no_config = true }).user })
+  local runtime =
+    runtimes.find(name, layer.with_extended({ preview.project({ no_config = true }).user }))
   if runtime.builtin then
     return runtimes.find(runtime.builtin, {})
   elseif not (runtime.adapter.npm_package and runtime.adapter.executable) then

@@ -28,7 +28,7 @@ local function layers_for(scope, names)
     return {}
   end
   local project = config.discover(scope.request.given, scope.workers:starter())
-  return tables.concat(project.rules, { project.user }, { project.own })
+  return config.files(project)
 end
 
 --- The folder whose links must not redirect a report: the run's project, or else the current one.

@@ -3,9 +3,9 @@
 local config = require("agentrun.config")
 local console = require("agentrun.base.console")
 local failure = require("agentrun.base.failure")
+local layer = require("agentrun.config.layer")
 local outcome = require("agentrun.cli.outcome")
 local scopes = require("agentrun.run.scope")
-local settings = require("agentrun.config.settings")
 local tables = require("agentrun.base.tables")
 local terminal = require("agentrun.base.text.terminal")
 local trust = require("agentrun.config.trust")
@@ -24,10 +24,12 @@ end
 ---@param own agentrun.Layer
 ---@return agentrun.Privilege[]
 local function privileges_of(project, own)
-  local user, root = settings.merge({ project.user }), project.tree.root
-  local found = trust.privileges(own, user, root)
-  for _, name in ipairs(tables.sorted_keys(own.profiles)) do
-    found = tables.concat(found, trust.privileges(own.profiles[name], user, root))
+  local user, root, found = config.users_settings(project), project.tree.root, {}
+  for _, file in ipairs(layer.with_extended({ own })) do
+    found = tables.concat(found, file.reached or {}, trust.privileges(file, user, root))
+    for _, name in ipairs(tables.sorted_keys(file.profiles)) do
+      found = tables.concat(found, trust.privileges(file.profiles[name], user, root))
+    end
   end
   return found
 end
@@ -94,8 +96,9 @@ end
 ---@param scope agentrun.Scope
 local function decide(scope)
   local request = scope.request
-  -- Taking trust back must work however broken the file is.
-  local given = tables.merge(request.given, { no_config = request.revoke })
+  -- Taking trust back must work however broken the file is. Giving it begins with `extends`,
+  -- since what those files ask for is to be listed too.
+  local given = tables.merge(request.given, { no_config = request.revoke, trust_config = true })
   local project = config.discover(given, scope.workers:starter())
   scope.stop:check()
   if request.revoke then

@@ -142,7 +142,7 @@ local function expand_groups(granted, merged, layers, user)
     merged:replace(key, expanded)
 
     for _, source in ipairs(layers) do
-      local ceiling = source.rank == layer.RANK.rules and source.values[key]
+      local ceiling = source.rank >= layer.RANK.rules and source.values[key]
       for index, rule in ipairs(ceiling or {}) do
         local before = index > 1 and source.values[key] or {}
         source.values[key] = tables.concat(before, hosts_of(rule, source, key))

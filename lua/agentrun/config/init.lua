@@ -1,7 +1,8 @@
--- Gathers a command's configuration: the defaults, rules, the user's file, the project's, its
--- profile, a platform's and the command line.
+-- Gathers a command's configuration: the defaults, the machine's rules and others, the user's file,
+-- the project's, its profile, a platform's and the command line.
 
 local config_trust = require("agentrun.config.trust")
+local extends = require("agentrun.config.extends")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
@@ -35,7 +36,7 @@ local RANK = layer.RANK
 ---@field command_line agentrun.Layer
 ---@field user? agentrun.Layer
 ---@field own? agentrun.Layer
----@field rules agentrun.Layer[]
+---@field rules agentrun.Layer[] the machine's first
 ---@field platform? agentrun.Platform
 
 ---@class agentrun.Configuration: agentrun.Project
@@ -149,6 +150,20 @@ local function root_of(workdir)
   return repository.project_root(repository.find(workdir)) or workdir
 end
 
+--- Every file that speaks for a project, in the order in which they apply.
+---@param project agentrun.Project
+---@return agentrun.Layer[]
+function config.files(project)
+  return layer.with_extended(tables.concat(project.rules, { project.user }, { project.own }))
+end
+
+--- What a project may not weaken without trust: the defaults and the user's own file.
+---@param project agentrun.Project
+---@return agentrun.Settings
+function config.users_settings(project)
+  return settings.merge(layer.with_extended({ project.user }))
+end
+
 --- Finds the files and runs them, each in a new worker.
 ---@param given table<string, any> the command line's options
 ---@param start_worker fun(): agentrun.Worker
@@ -185,6 +200,18 @@ function config.discover(given, start_worker)
   local is_mains = source and main and source.path == path.join(main, sources.FILE)
   local folder = is_mains and tree.root or is_inside and source and path.parent(source.path)
   local own = source and load(source, RANK.project, folder or workdir, folder or tree.root)
+  local rules = tables.collect(early.values.rules, function(name)
+    return load(sources.file(name), RANK.rules, workdir, tree.root)
+  end)
+  local machine = sources.machine_rules()
+  if machine then
+    table.insert(rules, 1, load(machine, RANK.machine, workdir, tree.root))
+  end
+  local context = { start_worker = start_worker, early = early, root = tree.root }
+  context.main = early.values.workspace and main or nil
+  for _, top in ipairs(tables.concat(rules, { user or nil }, { own })) do
+    extends.load(top, context)
+  end
   return {
     workdir = workdir,
     work_root = find_work_root(early, workdir, found),
@@ -194,9 +221,7 @@ function config.discover(given, start_worker)
     command_line = command_line,
     user = user or nil,
     own = own or nil,
-    rules = tables.collect(early.values.rules, function(name)
-      return load(sources.file(name), RANK.rules, workdir, tree.root)
-    end),
+    rules = rules,
     platform = early.values.platform_config and platform(early.values.platform_config),
   }
 end
@@ -219,21 +244,29 @@ local function chosen_profile(choosers, known)
 end
 
 --- Each file is followed by its profile, if it has the chosen one. A project's own choice switches
---- none of the operator's profiles on, or off.
+--- none of the operator's profiles on, or off; and nobody's switches off the machine's.
 ---@param project agentrun.Project
 ---@return agentrun.Layer[]
 local function stack_layers(project)
-  local operators = tables.concat(project.rules, { project.user })
-  local scripts, known = tables.concat(operators, { project.own }), {}
+  local operators = layer.with_extended(tables.concat(project.rules, { project.user }))
+  local machines = tables.collect(operators, function(source)
+    return source.rank == RANK.machine and source
+  end)
+  local scripts, known = config.files(project), {}
   for _, source in ipairs(scripts) do
     known = tables.concat(known, tables.sorted_keys(source.profiles))
   end
   local layers = {}
   local for_project = chosen_profile(tables.concat(scripts, { project.command_line }), known)
   local for_operator = chosen_profile(tables.concat(operators, { project.command_line }), known)
+  local for_machine = chosen_profile(machines, known)
   for _, source in ipairs(scripts) do
     layers[#layers + 1] = source
-    layers[#layers + 1] = source.profiles[source == project.own and for_project or for_operator]
+    layers[#layers + 1] =
+      source.profiles[source.rank == RANK.project and for_project or for_operator]
+    if source.rank == RANK.machine and for_machine ~= for_operator then
+      layers[#layers + 1] = source.profiles[for_machine]
+    end
   end
   return tables.concat(layers, { project.platform }, { project.command_line })
 end
@@ -254,7 +287,7 @@ end
 ---@param layers agentrun.Layer[]
 ---@param merged agentrun.Settings
 local function enforce_trust(project, layers, merged)
-  local trust, user = config_trust, settings.merge({ project.user })
+  local trust, user = config_trust, config.users_settings(project)
   for _, source in ipairs(layers) do
     if source.rank == RANK.project then
       local root, main = project.tree.root, merged.values.workspace and project.main_checkout
@@ -312,10 +345,8 @@ function config.settle(project, groups)
   local notes = tables.collect(variables, function(variable)
     return variable.warning
   end)
-  for _, source in ipairs(layers) do
-    if source.rank == RANK.rules then
-      notes = tables.concat(notes, rank.apply_ceilings(merged, source))
-    end
+  for _, rules in ipairs(rank.rule_sets(layers)) do
+    notes = tables.concat(notes, rank.apply_ceilings(merged, rules))
   end
   settle_workspace(merged)
   return tables.merge(project, {

@@ -10,7 +10,7 @@ local values = require("agentrun.config.values")
 local layer = {}
 
 --- Who may overrule whom.
-layer.RANK = { project = 1, operator = 2, rules = 3 }
+layer.RANK = { project = 1, operator = 2, rules = 3, machine = 4 }
 
 ---@class agentrun.Layer
 ---@field name string
@@ -33,6 +33,21 @@ layer.RANK = { project = 1, operator = 2, rules = 3 }
 ---@field toolchains? table<string, toolchains.Tool|false>
 ---@field runners? table<string, table|false>
 ---@field profiles table<string, agentrun.Layer>
+---@field extends? string[] as it is written
+---@field extended agentrun.Layer[] all the files that it builds on, in their order
+---@field extender? agentrun.Layer the file in whose `extended` it is
+---@field reached? agentrun.Privilege[] what its `extends` has needed trust for
+
+--- Each file, after those that it extends.
+---@param tops agentrun.Layer[]
+---@return agentrun.Layer[]
+function layer.with_extended(tops)
+  local all = {}
+  for _, top in ipairs(tops) do
+    all = tables.concat(all, top.extended, { top })
+  end
+  return all
+end
 
 ---@param source agentrun.Layer
 ---@return integer
@@ -131,7 +146,10 @@ end
 ---@param fields table
 ---@return agentrun.Layer
 function layer.new(fields)
-  return tables.merge({ values = {}, adapters = {}, formats = {}, profiles = {} }, fields)
+  return tables.merge(
+    { values = {}, adapters = {}, formats = {}, profiles = {}, extended = {} },
+    fields
+  )
 end
 
 return layer

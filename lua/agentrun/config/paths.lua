@@ -137,11 +137,13 @@ end
 function paths.of_scripts(config)
   local found = tables.concat({ config.values.platform_config }, { host.config_folder })
   for _, script in ipairs(config.scripts) do
-    local folder = path.absolute("../.agentrun", script.path)
+    local folder = path.absolute("../.agentrun", script.place_in_tree)
     local linked = tables.collect(tables.sorted_keys(script.files), function(name)
       return fs.readlink(path.join(folder, name)) and path.join(folder, name)
     end)
-    found = tables.concat(found, { script.path, folder }, linked)
+    if not script.tree.url then
+      found = tables.concat(found, { script.path, folder }, linked)
+    end
   end
   return found
 end

@@ -40,16 +40,51 @@ local COVERS = {
   allow_write = path_covers,
 }
 
+--- What one rules file says together with those that it extends, or one of their profiles.
+---@class agentrun.RuleSet
+---@field name string
+---@field rank integer
+---@field layer agentrun.Layer
+---@field values table<string, any>
+---@field setters table<string, agentrun.Layer> by key
+
+--- The highest rank comes last, so that a limit which two of them set is its own.
+---@param layers agentrun.Layer[]
+---@return agentrun.RuleSet[]
+function rank.rule_sets(layers)
+  local sets = tables.collect(layers, function(top)
+    if top.rank < layer.RANK.rules or top.extender then
+      return nil
+    end
+    local set = { name = top.name, rank = top.rank, layer = top, values = {}, setters = {} }
+    for _, source in ipairs(layer.with_extended({ top })) do
+      for key, value in pairs(source.values) do
+        local is_list = options.by_key[key].list
+        set.values[key] = is_list and tables.concat(set.values[key] or {}, value) or value
+        set.setters[key] = source
+      end
+    end
+    return set
+  end)
+  return tables.sorted_by(sets, function(set)
+    return set.rank
+  end)
+end
+
+--- Narrower rules may do without something that higher ones allow.
 ---@param merged agentrun.Settings
----@param rules agentrun.Layer
+---@param rules agentrun.RuleSet
 ---@param key string
 ---@param ceiling any[]
 local function keep_list_under(merged, rules, key, ceiling)
+  local kept = {}
   for _, entry in ipairs(merged.entries[key]) do
     local covered = tables.find(ceiling, function(item)
       return COVERS[key](item, entry.value)
     end)
-    if not covered then
+    if covered then
+      kept[#kept + 1] = entry
+    elseif entry.layer.rank <= rules.rank then
       layer.reject(
         entry.layer,
         key,
@@ -59,10 +94,11 @@ local function keep_list_under(merged, rules, key, ceiling)
       )
     end
   end
+  merged:replace(key, kept)
 end
 
 ---@param merged agentrun.Settings
----@param rules agentrun.Layer
+---@param rules agentrun.RuleSet
 ---@param option agentrun.Option
 ---@param ceiling any
 ---@param notes string[]
@@ -70,7 +106,7 @@ local function keep_value_under(merged, rules, option, ceiling, notes)
   local key, value, origin = option.key, merged.values[option.key], merged:origin(option.key)
   if settings.is_weaker(option, ceiling, value) then
     return
-  elseif value ~= ceiling and origin.rank < layer.RANK.rules and origin ~= settings.DEFAULTS then
+  elseif value ~= ceiling and origin.rank < rules.rank and origin ~= settings.DEFAULTS then
     local shown = values.show(option, value)
     if not option.limit then
       layer.reject(origin, key, "%s is weaker than %s allows; remove it", shown, rules.name)
@@ -78,11 +114,11 @@ local function keep_value_under(merged, rules, option, ceiling, notes)
     local note = "%s lowers %s from %s to %s"
     notes[#notes + 1] = note:format(rules.name, key, shown, values.show(option, ceiling))
   end
-  merged:replace(key, { { value = ceiling, layer = rules } })
+  merged:replace(key, { { value = ceiling, layer = rules.setters[key] or rules.layer } })
 end
 
 --- What a rules file sets, together with what would make that pointless if it were left open.
----@param rules agentrun.Layer
+---@param rules agentrun.RuleSet
 ---@return table<string, any>
 local function ceilings_of(rules)
   local set = rules.values
@@ -102,7 +138,7 @@ end
 
 --- Holds the settings to one rules file. A limit is lowered; anything else is rejected.
 ---@param merged agentrun.Settings
----@param rules agentrun.Layer
+---@param rules agentrun.RuleSet
 ---@return string[] notes
 function rank.apply_ceilings(merged, rules)
   local notes, ceilings = {}, ceilings_of(rules)

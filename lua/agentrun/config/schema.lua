@@ -85,6 +85,19 @@ function SECTIONS.runners(source, value)
   end
 end
 
+function SECTIONS.extends(source, value)
+  if source.profile then
+    layer.reject(source, "extends", "a profile cannot extend a file")
+  end
+  source.extends = type(value) == "table" and value or { value }
+  for key, item in pairs(source.extends) do
+    local is_listed = math.type(key) == "integer" and (key == 1 or source.extends[key - 1])
+    if not is_listed or type(item) ~= "string" or item:find("%c") then
+      layer.reject(source, "extends", "expected a list of paths and git URLs")
+    end
+  end
+end
+
 function SECTIONS.profiles(source, value)
   if source.profile then
     layer.reject(source, "profiles", "a profile cannot hold profiles")
@@ -120,7 +133,8 @@ end
 ---@param source agentrun.Layer
 ---@param settings table<string, any>
 function schema.read(source, settings)
-  local may_be_early = source.rank == layer.RANK.operator and not source.profile
+  local may_be_early = source.rank == layer.RANK.operator
+    and not (source.profile or source.extender)
   for _, key in ipairs(tables.sorted_keys(settings)) do
     local option = options.by_key[key]
     if SECTIONS[key] then

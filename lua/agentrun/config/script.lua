@@ -14,7 +14,9 @@ local MAX_NAME_BYTES = 56
 
 --- A script as it was read, before launch.
 ---@class agentrun.Source
----@field path string
+---@field path string of a file from another repository, URL#COMMIT:FILE
+---@field tree agentrun.Tree where it was read
+---@field place_in_tree string its absolute path there
 ---@field name string as messages call it
 ---@field text string
 ---@field files table<string, string> those in the `.agentrun/` folder beside it

@@ -11,14 +11,17 @@ local repository = require("agentrun.project.git.repository")
 local tables = require("agentrun.base.tables")
 local tool_box = require("agentrun.project.git.tool_box")
 
-local sources = { FILE = "agentrun.lua", FOLDER = ".agentrun" }
+local sources =
+  { FILE = "agentrun.lua", FOLDER = ".agentrun", MACHINE_RULES = "/etc/agentrun/rules.lua" }
 
 local MAX_BYTES = 8 << 20
 
---- The project as it is on disk, or as it is in a revision.
+--- The project as it is on disk or in a revision, or another place that holds scripts.
 ---@class agentrun.Tree
 ---@field root string
 ---@field commit? string
+---@field url? string of a repository that was fetched; its root is "/"
+---@field is_project? boolean
 ---@field read fun(names: string[]): table<string, string> files by path under the root; a name
 --- that is a folder gives the Lua and JSON files in it
 
@@ -47,7 +50,7 @@ end
 
 ---@param root string a real path
 ---@return agentrun.Tree
-function sources.on_disk(root)
+local function on_disk(root)
   local function gather(name, found)
     local status = fs.lstat(path.join(root, name))
     if status and status.type == "directory" then
@@ -75,6 +78,40 @@ function sources.on_disk(root)
   }
 end
 
+---@param root string a real path
+---@return agentrun.Tree
+function sources.on_disk(root)
+  return tables.merge(on_disk(root), { is_project = true })
+end
+
+---@param url string
+---@param commit string
+---@param contents table<string, string> by path
+---@return agentrun.Tree
+function sources.fetched(url, commit, contents)
+  local function read(names)
+    local found = {}
+    for name, text in pairs(contents) do
+      for _, wanted in ipairs(names) do
+        if path.within(name, wanted) then
+          found[name] = text
+        end
+      end
+    end
+    return found
+  end
+  return { root = "/", url = url, commit = commit, read = read }
+end
+
+--- How `extends` names a file of a fetched tree.
+---@param url string
+---@param commit string
+---@param name string absolute in that tree
+---@return string
+function sources.address(url, commit, name)
+  return ("%s#%s:%s"):format(url, commit, name:sub(2))
+end
+
 ---@param root string
 ---@param revision string
 ---@param mode agentrun.SandboxMode
@@ -90,7 +127,7 @@ function sources.in_revision(root, revision, mode, flag)
       return tool_box.open(root, paths, private_paths.built_in(), { mode = mode })
     end,
   }
-  local tree = { root = root }
+  local tree = { root = root, is_project = true }
   function tree.read(names)
     local found, message = project.read_revision(context, tree.commit or revision, names)
     found = failure.unless("config", found, ("%s %s: %s"):format(flag, revision, message))
@@ -154,8 +191,22 @@ end
 ---@param text string
 ---@return agentrun.Source
 local function source(tree, name, text)
-  local own_files = folder_files(tree, assert(path.parent(name)))
-  return { path = name, name = shown(name), text = text, files = own_files, commit = tree.commit }
+  local found = { path = name, name = shown(name), text = text, tree = tree, place_in_tree = name }
+  found.files, found.commit = folder_files(tree, assert(path.parent(name))), tree.commit
+  if tree.url then
+    found.path = sources.address(tree.url, assert(tree.commit), name)
+    found.name = sources.address(tree.url:match("([^/:]*)/*$"), tree.commit:sub(1, 7), name)
+  end
+  return found
+end
+
+---@param tree agentrun.Tree
+---@param name string absolute, and under the tree's root
+---@return agentrun.Source?
+function sources.in_tree(tree, name)
+  local inside = assert(path.relative(name, tree.root))
+  local text = tree.read({ inside })[inside]
+  return text and source(tree, name, text)
 end
 
 --- The project's file that is nearest to the workdir, or the one that the user has named.
@@ -169,12 +220,11 @@ function sources.project(tree, workdir, named)
     return found and source(tree, found.path, found.text)
   end
   local name = path.join(files.resolve(assert(path.parent(named))), path.base(named))
-  local inside = path.relative(name, tree.root)
-  if not inside then
+  if not path.within(name, tree.root) then
     return sources.file(name)
   end
-  local text = tree.read({ inside })[inside]
-  return source(tree, name, failure.unless("config", text, "--config: there is no " .. shown(name)))
+  local found = sources.in_tree(tree, name)
+  return (failure.unless("config", found, "--config: there is no " .. shown(name)))
 end
 
 --- A file of the user's or the operator's, wherever it leads.
@@ -184,7 +234,32 @@ function sources.file(name)
   local text, message = files.read(name, MAX_BYTES)
   failure.unless("config", text, ("cannot read %s"):format(message))
   local folder = files.resolve(assert(path.parent(name)))
-  return source(sources.on_disk(folder), path.join(folder, path.base(name)), assert(text))
+  return source(on_disk(folder), path.join(folder, path.base(name)), assert(text))
+end
+
+--- Only a file that is surely not there counts as none: not one behind a closed folder or a broken
+--- link.
+---@return boolean
+function sources.has_machine_rules()
+  local folder = assert(path.parent(sources.MACHINE_RULES))
+  local _, _, code = fs.lstat(sources.MACHINE_RULES)
+  return code ~= fs.ENOENT or fs.lstat(folder) ~= nil and not fs.stat(folder)
+end
+
+---@return agentrun.Source?
+function sources.machine_rules()
+  if not sources.has_machine_rules() then
+    return nil
+  end
+  local name = sources.MACHINE_RULES
+  local text, message = nil, select(2, fs.stat(name)) or name .. ": it is not a file"
+  if files.is_file(name) then
+    text, message = files.read(name, MAX_BYTES)
+  end
+  local problem =
+    "cannot read %s; no run starts without this machine's rules, so ask its administrator"
+  failure.unless("config", text, problem:format(message))
+  return sources.file(name)
 end
 
 return sources

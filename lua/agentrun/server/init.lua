@@ -15,6 +15,7 @@ local options = require("agentrun.server.options")
 local problem = require("agentrun.server.problem")
 local roots = require("agentrun.server.roots")
 local router = require("agentrun.server.router")
+local sources = require("agentrun.config.sources")
 local stores = require("agentrun.server.store")
 local system = require("agentrun.core.system")
 
@@ -62,7 +63,8 @@ end
 ---@package
 function Server:check_configuration()
   local settled, own_folder = self.options, host.config_folder and fs.stat(host.config_folder)
-  if settled.has_options or own_folder or host.env.AGENTRUN_SANDBOX then
+  local has_files = own_folder or sources.has_machine_rules()
+  if settled.has_options or has_files or host.env.AGENTRUN_SANDBOX then
     local without_project = { no_config = not settled.given.profile or nil }
     local config = folders.configure(self, nil, without_project)
     if config.values.sandbox ~= "on" then

@@ -16,6 +16,11 @@ function system.random_hex(bytes) end
 ---@return string hex
 function system.sha256(bytes) end
 
+--- Only for the ids of git's objects.
+---@param bytes string
+---@return string hex
+function system.sha1(bytes) end
+
 --- A fresh copy of the inherited variables.
 ---@return table<string, string>
 function system.environment() end

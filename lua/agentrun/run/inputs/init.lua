@@ -100,9 +100,8 @@ local function hold_to_rules(config, server)
   if not is_valid then
     layer.reject(server.entry.layer, "mcp_config", "%s.url: %s", server.name, message)
   end
-  for _, source in ipairs(config.layers) do
-    local ceiling = source.rank == layer.RANK.rules
-      and (source.values.allow_hosts or source.values.network == "none" and {})
+  for _, source in ipairs(rank.rule_sets(config.layers)) do
+    local ceiling = source.values.allow_hosts or source.values.network == "none" and {}
     local is_covered = tables.find(ceiling or {}, function(rule)
       return rank.host_covers(rule, host)
     end)
