@@ -226,9 +226,9 @@ describe("replaying our own events", function()
 
   it("raises for what needs the workdir", function()
     local script =
-      'return { policies = { { name = "p", check = function(run) return run:diff() end } } }'
+      'return { policies = { { name = "p", check = function(run) return run:read("a") end } } }'
     local again = replay(fake.run(fake.doing()), script):expect(1)
-    assert.matches("^agentrun.lua:1: run:diff cannot be used under replay", again.ending.detail)
+    assert.matches("^agentrun.lua:1: run:read cannot be used under replay", again.ending.detail)
   end)
 
   it("rejects a runtime's own output, and says what to do", function()

@@ -79,11 +79,12 @@ return {
     groups = { "budget", "verdict", "output", "config" },
     arguments = {
       { name = "words", count = "*",
-        help = "A runtime and its raw output, or a file of events; - is standard input." },
+        help = "A runtime and its raw output, a file of events, or a run's id; - is stdin." },
     },
     own = {
       { flag = "--exit-code", value = "N", help = "The runtime's exit code. Default 0." },
       { flag = "--protocol", value = "NAME", help = "The protocol that the start event named." },
+      { flag = "--diff", value = "FILE", help = "The run's patch, if it is not in the history." },
     },
     writes_events = true,
   },

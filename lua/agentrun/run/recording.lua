@@ -8,6 +8,7 @@ local hooks = require("agentrun.verdict.hooks")
 local json = require("agentrun.core.json")
 local judge = require("agentrun.verdict.judge")
 local judging = require("agentrun.run.judging")
+local layer = require("agentrun.config.layer")
 local ledger = require("agentrun.events.ledger")
 local records = require("agentrun.base.record")
 local schema = require("agentrun.events.schema")
@@ -106,9 +107,10 @@ end
 ---@param matches fun(value: any): any
 ---@return agentrun.Layer
 local function owner_of(run, key, matches)
-  local project = run.config.own
-  local value = project and key and project.declared[key]
-  return value and matches(value) and project or run.config.command_line
+  return tables.find(layer.with_extended({ run.config.own }), function(file)
+    local value = key and file.declared[key]
+    return value and matches(value)
+  end) or run.config.command_line
 end
 
 ---@param run agentrun.RunState
@@ -134,6 +136,10 @@ local function was_cut_short(last)
   if last.status == "rejected" or last.status == "interrupted" or last.reason == "protected" then
     return true
   end
+  -- The patch that was kept is masked, so no policy would find the secret again.
+  if (last.detail or ""):find("^the patch would hold a secret") then
+    return true
+  end
   local broke_after_agent = last.agent ~= nil and last.agent.status == "finished"
   return broke_after_agent and BREAKDOWNS[last.reason] ~= nil and not last.overridden
 end
@@ -144,6 +150,22 @@ end
 local function blames_check(last)
   local has_finished = last.agent ~= nil and last.agent.status == "finished"
   return has_finished and last.reason == "check" and not last.overridden
+end
+
+--- Whether the run would have gone to review, had nothing else failed it.
+---@param summary agentrun.Run
+---@return boolean
+local function has_doubts(summary)
+  local evidence = summary.evidence
+  if not evidence or evidence.accepted then
+    return false
+  end
+  local doubted = tables.find(evidence.tests, function(test)
+    return test.is_doubted
+  end)
+  -- An unknown runner names no tests.
+  local has_shown_nothing = summary.checks_passed and evidence.files[1] and not evidence.evidence
+  return doubted ~= nil or has_shown_nothing == true
 end
 
 --- A run that was cut short ends the same way again.
@@ -180,6 +202,9 @@ local function replay_end(run, last)
   if last.status == "review" and ended ~= last then
     local reason, detail = calls.reason(last.reason), last.detail
     run.findings:add({ status = "review", reason = reason, detail = detail, fixed = true })
+  elseif last.status ~= "finished" and has_doubts(summary) then
+    local detail = "the checks passed only because the agent changed what judges it"
+    run.findings:add({ status = "review", reason = "tests_changed", detail = detail, fixed = true })
   end
   run.findings.agent = agent
 end
@@ -193,10 +218,32 @@ local function record_closings(run, closings)
   end
 end
 
+--- What a recording says besides the events that are played back.
+---@class agentrun.Replayed
+---@field run_id? string
+---@field has_changes? boolean they were measured
+---@field policies agentrun.Event[] their results in the last attempt
+
+---@param replayed agentrun.Replayed
+---@param event agentrun.Event
+local function note(replayed, event)
+  if event.type == "start" then
+    replayed.run_id = event.run_id
+  elseif event.type == "prompt" then
+    replayed.policies = {}
+  elseif event.type == "changes" then
+    replayed.has_changes = true
+  elseif event.type == "check" and event.kind == "policy" then
+    table.insert(replayed.policies, event)
+  end
+end
+
 ---@param run agentrun.RunState
 ---@param file agentrun.Stream
 ---@param name string
+---@return agentrun.Replayed
 function recording.replay(run, file, name)
+  local replayed = { policies = {} }
   local tracker, last, has_failed_check = unfinished.tracker(), nil, false
   local function take(event, line)
     local has_started = run.ledger.run.runtime ~= nil
@@ -256,6 +303,7 @@ function recording.replay(run, file, name)
       failure.raise("usage", "line %d of %s is damaged; replay what agentrun wrote", line, name)
     end
     take(event, line)
+    note(replayed, event or {})
   end)
   failure.unless(
     "usage",
@@ -265,6 +313,8 @@ function recording.replay(run, file, name)
   local remedy = " has lost the check that failed; replay what agentrun wrote"
   failure.unless("usage", has_failed_check or not (last and blames_check(last)), name .. remedy)
   replay_end(run, last or NO_END)
+  run.ledger.run.tests = run.ledger.run.evidence and run.ledger.run.evidence.tests
+  return replayed
 end
 
 return recording

@@ -93,14 +93,28 @@ function access.granted(config, redactor, open_view, read_diff)
   return answerers
 end
 
+--- A replay has no workdir, and may have the patch.
+---@param read_diff fun(): string?
+---@param on_refusal fun()
 ---@return table<string, agentrun.Answerer>
-function access.refused()
+function access.replayed(read_diff, on_refusal)
   local answerers = {}
-  for _, name in ipairs({ "read", "diff", "exec" }) do
+  for _, name in ipairs({ "read", "exec" }) do
     answerers[name] = function()
+      on_refusal()
       error(("run:%s cannot be used under replay, which has no workdir"):format(name), 0)
     end
   end
+
+  function answerers.diff()
+    local text = read_diff()
+    if not text then
+      on_refusal()
+      error("run:diff needs the run's patch, which is not in the history; name it with --diff", 0)
+    end
+    return true, text
+  end
+
   return answerers
 end
 

@@ -76,8 +76,11 @@ function judge.apply_policies(case, policies)
   for _, policy in ipairs(policies) do
     local started_ms = system.monotonic_ms()
     local succeeded, answer = call(case, policy.layer, policy.check, "hooks.check", {})
+    local standing = not succeeded and policy.recover and policy.recover(tostring(answer))
     if case.interrupted.done then
       return
+    elseif standing then
+      answer = standing
     elseif not succeeded or type(answer) ~= "table" then
       case.findings:add({ status = "failed", reason = "script", detail = tostring(answer) })
       answer = { detail = answer }

@@ -16,6 +16,7 @@ local MAX_POLICY_FILE_BYTES = 8 << 20
 ---@field check agentrun.Handle
 ---@field layer agentrun.Layer
 ---@field last? boolean it runs after every check and every other policy
+---@field recover? fun(message: string): table? the answer that stands in, if the policy has raised
 
 ---@param name string
 ---@return table, string?
