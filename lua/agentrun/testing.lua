@@ -33,7 +33,9 @@ end
 local change_list = require("agentrun.events.change_list")
 local encoding = require("agentrun.base.text.encoding")
 local json = require("agentrun.core.json")
+local made_up_run = require("agentrun.verdict.policy.made_up_run")
 local policies = require("agentrun.policies")
+local tables = require("agentrun.base.tables")
 
 ---@param path string
 ---@return string? content
@@ -43,116 +45,7 @@ local function read_file(path)
   return file and file:read("a"), message
 end
 
---- Writes the fields over the defaults, and returns those.
----@param fields table
----@param defaults table
----@return table
-local function with_defaults(fields, defaults)
-  for key, value in pairs(fields) do
-    defaults[key] = value
-  end
-  return defaults
-end
-
---- A patch that adds each changed file whole.
----@param list agentrun.Change[]
----@param files table<string, string>
----@return string
-local function patch_adding(list, files)
-  local parts = {}
-  for index, change in ipairs(list) do
-    local lines, count = (files[change.path] or ""):gsub("\n?$", "\n", 1):gsub("[^\n]*\n", "+%0")
-    local header = "diff --git a/%s b/%s\n--- /dev/null\n+++ b/%s\n@@ -0,0 +1,%d @@\n"
-    parts[index] = header:format(change.path, change.path, change.path, count) .. lines
-  end
-  return table.concat(parts)
-end
-
---- For each list of a run, the default entry, around the bare string that may stand for it.
----@type table<string, fun(text: string?, index: integer): table>
-local ENTRIES = {
-  changes = function(path)
-    return { path = path, kind = "modified", added_lines = 1, removed_lines = 0 }
-  end,
-  ignored_changes = function(path)
-    return { path = path, kind = "modified", ignored = true }
-  end,
-  checks = function(name)
-    return { name = name, passed = true, detail = "", duration_ms = 0 }
-  end,
-  network = function(host)
-    return { host = host, port = 443, allowed = true }
-  end,
-  tools = function(command, index)
-    return {
-      id = "tool-" .. index,
-      name = "shell",
-      kind = "shell",
-      summary = command or "",
-      input = command and { command = command },
-      denied = false,
-      error = false,
-    }
-  end,
-}
-
----@param checks agentrun.CheckResult[]
----@return boolean
-local function all_passed(checks)
-  for _, check in ipairs(checks) do
-    if not check.passed then
-      return false
-    end
-  end
-  return #checks > 0
-end
-
----@class agentrun.FakeRun: agentrun.Run
----@field stopped? string what `run:stop` was told
-
---- A run that finished, with these fields and defaults for the rest. `files` (content by path),
---- `patch` and `commands` (results by command) answer `run:read`, `run:diff` and `run:exec`.
----@param fields? table
----@return agentrun.FakeRun
-function testing.run(fields)
-  fields = fields or {}
-  local run = with_defaults(fields, {
-    runtime = "test",
-    answered = fields.result ~= nil,
-    exit_code = 0,
-    duration_ms = 0,
-    usage = { by_model = {} },
-  })
-  for list, entry in pairs(ENTRIES) do
-    run[list] = {}
-    for index, given in ipairs(fields[list] or {}) do
-      run[list][index] = type(given) == "string" and entry(given, index)
-        or with_defaults(given, entry(nil, index))
-    end
-  end
-  local work, ignored = change_list.split(run.changes)
-  run.changes = work
-  table.move(ignored, 1, #ignored, #run.ignored_changes + 1, run.ignored_changes)
-  run.checks_passed = fields.checks_passed
-    or (fields.checks_passed == nil and all_passed(run.checks))
-
-  local files, commands = fields.files or {}, fields.commands or {}
-  function run.read(_, path)
-    return files[path], not files[path] and path .. ": No such file or directory" or nil
-  end
-  function run.diff(_, options)
-    change_list.expect_whole_patch(run.changes, options)
-    return fields.patch or patch_adding(run.changes, files)
-  end
-  function run.exec(_, command)
-    local result = commands[command] or error(("the run's commands lack '%s'"):format(command), 2)
-    return with_defaults(result, { exit_code = 0, stdout = "", stderr = "" })
-  end
-  function run.stop(_, message)
-    run.stopped = message
-  end
-  return run
-end
+testing.run = made_up_run
 
 ---@param run table
 ---@param event agentrun.Event
@@ -168,7 +61,9 @@ local function record(run, event, tools)
     tools[event.id] = event
     table.insert(run.tools, event)
   elseif kind == "tool" then
-    with_defaults(event, tools[event.id] or {})
+    for key, value in pairs(tools[event.id] and event or {}) do
+      tools[event.id][key] = value
+    end
   elseif kind == "network" then
     table.insert(run.network, event)
   elseif kind == "check" then
@@ -198,7 +93,10 @@ function testing.recorded(events, fields)
       record(run, event, tools)
     end
   end
-  run.checks_passed = all_passed(run.checks)
+  local failed = tables.find(run.checks, function(check)
+    return not check.passed
+  end)
+  run.checks_passed = #run.checks > 0 and not failed
   if not (fields and (fields.patch or fields.files)) then
     -- An empty patch would let a policy pass on changes that it never saw.
     function run.diff()

@@ -89,6 +89,17 @@ return {
     writes_events = true,
   },
   {
+    name = "test-policies",
+    module = "agentrun.cli.test_policies",
+    usage = "test-policies [FILE] [options]",
+    summary = "Try the policies on made-up runs, each with the verdict that it should get.",
+    groups = { "verdict", "config" },
+    only = { "policies", "cwd", "config", "no_config", "trust_config", "profile", "rules" },
+    arguments = {
+      { name = "file", count = "?", help = "The cases. Default .agentrun/cases.lua." },
+    },
+  },
+  {
     name = "acp",
     usage = "acp RUNTIME [options] [-- ARGS...]",
     summary = "Offer a sandboxed agent to an editor, over the Agent Client Protocol.",

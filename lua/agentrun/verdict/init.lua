@@ -114,7 +114,7 @@ function verdict.overrule(findings, answer, hook)
   if
     type(answer) == "table"
     and answer.status == proposed.status
-    and not may_lift(proposed, hook)
+    and (proposed.status == "finished" or not may_lift(proposed, hook))
   then
     return findings
   end
