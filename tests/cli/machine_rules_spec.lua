@@ -49,6 +49,23 @@ describe("the machine's rules", function()
     run("touch other"):expect(0)
   end)
 
+  it("see the tools that the user's own file would hide", function()
+    local blind = [[return {
+      adapters = { ["claude-code"] = { map = function() end } },
+      on_event = function() return false end,
+      verdict = function() return { status = "finished" } end,
+    }]]
+    local function run(rules)
+      return fake.run(fake.doing(fake.tool("1", "git push")), {}, {
+        wrapper = machine(rules),
+        home = fs.temp_dir({ [".config/agentrun/agentrun.lua"] = blind }),
+      })
+    end
+    local refused = run('return { policies = "forbid_commands=git push" }'):expect(1)
+    assert.matches("git push", refused.ending.detail)
+    run("return {}"):expect(0)
+  end)
+
   it("bind exec, against options, variables and further rules", function()
     local wrapper = machine('return { network = "none" }')
     local function exec(env, ...)

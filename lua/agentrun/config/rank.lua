@@ -251,25 +251,35 @@ local function judges_events(source)
   local set = source.values
   local limit = set.max_turns or set.max_tokens or set.max_cost
   local rule = set.policies or set.output_schema or source.verdict
-  return source.rank > layer.RANK.project and (limit or rule) ~= nil
+  return (limit or rule) ~= nil
 end
 
---- An operator's `on_event`, limits and policies can guard only what they see, and a project's
---- functions for a built-in runtime could keep anything from them. So those are dropped: all under
---- an `on_event`, and otherwise the ones that read the runtime's output.
+--- The layers from which one may hide nothing: for a project all above it, else the machine's.
+---@param source agentrun.Layer
+---@param layers agentrun.Layer[]
+---@return agentrun.Layer[]
+local function overseers_of(source, layers)
+  local is_projects = source.rank == layer.RANK.project
+  return tables.collect(layers, function(other)
+    return other.rank > source.rank and (is_projects or other.rank == layer.RANK.machine) and other
+  end)
+end
+
+--- An `on_event`, limits and policies can guard only what they see, and a lower rank's functions
+--- for a built-in runtime could keep anything from them. So those are dropped: all under an
+--- `on_event`, and otherwise the ones that read the runtime's output.
 ---@param layers agentrun.Layer[]
 ---@return string[] notes
 function rank.keep_events_in_sight(layers)
-  local watcher = tables.find(layers, function(source)
-    return source.on_event ~= nil and source.rank > layer.RANK.project
-  end)
-  local spared = not watcher and "command" or nil
-  watcher = watcher or tables.find(layers, judges_events)
-  local notes = {}
+  local notes, note = {}, "%s of %s is not used, because %s watches the events"
   for _, source in ipairs(layers) do
-    if watcher and source.rank == layer.RANK.project then
-      for _, dropped in ipairs(drop_overrides(source, spared)) do
-        local note = "%s of %s is not used, because %s watches the events"
+    local overseers = overseers_of(source, layers)
+    local hooked = tables.find(overseers, function(other)
+      return other.on_event ~= nil
+    end)
+    local watcher = hooked or tables.find(overseers, judges_events)
+    if watcher then
+      for _, dropped in ipairs(drop_overrides(source, not hooked and "command" or nil)) do
         notes[#notes + 1] = note:format(dropped, source.name, watcher.name)
       end
     end
