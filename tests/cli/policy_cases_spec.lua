@@ -139,6 +139,19 @@ describe("test-policies", function()
     assert.matches("^ok    a small fix\n.*8 of 8 cases", run:expect(0).stdout)
   end)
 
+  it("reads renames, deletions and unusual names as git writes them", function()
+    local cwd = git.repository({ ["old name"] = "same\n", gone = "1\n", ["café"] = "1\n" })
+    git.run(cwd, "mv", "old name", "new name")
+    git.run(cwd, "rm", "--quiet", "gone")
+    fs.write(cwd .. "/café", "2\n")
+    fs.write(cwd .. "/all.patch", git.run(cwd, "diff", "HEAD") .. "\n")
+    fs.write(cwd .. "/cases.lua", 'return { { patch_file = "all.patch" } }')
+    local run = agentrun.run({ "test-policies", "cases.lua", "--policy=no_changes" }, { cwd = cwd })
+    for _, name in ipairs({ "old name", "new name", "gone", "café" }) do
+      assert.matches(name, run:expect(1).stdout, 1, true)
+    end
+  end)
+
   it("says how each other case differs", function()
     local run = test([[return {
       { changes = { "tests/a.c" } },
@@ -166,6 +179,8 @@ describe("test-policies", function()
       ['return { { changes = "a" } }'] = "changes must be a list",
       ["return { { changes = { {} } } }"] = "needs a path",
       ['return { { patch = "hello" } }'] = "not a patch",
+      ['return { { patch = "diff --git i/a w/a" } }'] = "--src-prefix=a/",
+      ['return { { patch = "diff --git a/a b/a  " } }'] = "not diff --git a/PATH b/PATH",
       ['return { { patch_file = "../agentrun.lua" } }'] = "leaves",
     }) do
       assert.matches(complaint, test(cases):expect(2).stderr, 1, true)

@@ -5,6 +5,8 @@ local patch = require("agentrun.base.text.patch")
 
 local patch_changes = {}
 
+local REMEDY = "make it with git diff --no-color --src-prefix=a/ --dst-prefix=b/"
+
 ---@param file agentrun.PatchFile
 ---@param kind string
 ---@return integer?
@@ -18,10 +20,23 @@ local function count_lines(file, kind)
   return not file.binary and count or nil
 end
 
+--- Under other prefixes, as diff.mnemonicPrefix gives, a policy would be shown the wrong path.
+---@param section string
+---@param file agentrun.PatchFile
+---@return boolean
+local function has_usual_header(section, file)
+  local names = section:match("^diff %-%-git ([^\n]*)")
+  if file.old_path or names:find('^"') then
+    return names:find('^"?a/.* "?b/.*%S$') ~= nil
+  end
+  return names == ("a/%s b/%s"):format(file.path, file.path)
+end
+
 ---@param section string one file's part of a patch
+---@param file agentrun.PatchFile
 ---@param list agentrun.Change[]
-local function add_changes(section, list)
-  local file, kind = patch.files(section)[1], "modified"
+local function add_changes(section, file, list)
+  local kind = "modified"
   if section:find("\nrename from ", 1, true) then
     list[#list + 1] = { path = file.old_path, kind = "deleted", added_lines = 0, removed_lines = 0 }
   end
@@ -48,10 +63,15 @@ function patch_changes.read(bytes)
     starts[#starts + 1] = start
   end
   if not starts[1] and text:find("%S") then
-    return nil, "it has no line that begins with diff --git; make it with git diff --no-color"
+    return nil, "it has no line that begins with diff --git; " .. REMEDY
   end
   for index, start in ipairs(starts) do
-    add_changes(text:sub(start, (starts[index + 1] or 0) - 1), changes)
+    local section = text:sub(start, (starts[index + 1] or 0) - 1)
+    local file = patch.files(section)[1]
+    if not has_usual_header(section, file) then
+      return nil, ("its header %d is not diff --git a/PATH b/PATH; %s"):format(index, REMEDY)
+    end
+    add_changes(section, file, changes)
   end
   return { text = text, changes = changes }
 end
