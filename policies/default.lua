@@ -27,8 +27,8 @@ return function(run)
   elseif run.exit_code ~= 0 and not run.lingered then
     local how = run.exit_code and "failed without an error message" or "was killed by a signal"
     return failed("crashed", last_words(run) or ("%s %s"):format(run.runtime, how))
-  elseif run.runtime == "exec" then
-    return { status = "finished" } -- A plain command owes no answer.
+  elseif run.runtime == "exec" or run.runtime == "judge" then
+    return { status = "finished" } -- A plain command or a patch owes no answer.
   elseif not run.answered then
     return failed("incomplete", last_words(run) or run.runtime .. " ended without a result")
   elseif not (run.result or ""):find("%S") then

@@ -73,6 +73,18 @@ return {
     writes_events = true,
   },
   {
+    name = "judge",
+    usage = "judge BASE[..HEAD] [options]",
+    summary = "Give the verdict on a change that was made elsewhere, such as a pull request.",
+    groups = WORK,
+    except = { "copy", "revision", "read_only", "workspace", "no_workspace", "workspace_idle" },
+    arguments = {
+      { name = "range", count = "?",
+        help = "Two git revisions. Without HEAD, the change ends at the working tree." },
+    },
+    writes_events = true,
+  },
+  {
     name = "replay",
     usage = "replay [RUNTIME] FILE [options]",
     summary = "Judge a recording again, offline, with today's scripts.",

@@ -105,19 +105,20 @@ end
 ---@param early agentrun.Settings
 ---@param workdir string
 ---@param found? agentrun.Repository
+---@param asker? string the command that has chosen the revision, if no option has
 ---@return agentrun.Tree
-local function open_tree(early, workdir, found)
+local function open_tree(early, workdir, found, asker)
   local option = options.by_key[early.values.config_ref and "config_ref" or "revision"]
   local revision, root = early.values[option.key], repository.project_root(found) or workdir
   if not revision then
     return sources.on_disk(root)
   elseif not found or found.root ~= root then
     local message = "%s needs a git repository, and %s is not in one"
-    failure.raise("usage", message, option.flag, workdir)
+    failure.raise("usage", message, asker or option.flag, workdir)
   end
   local is_default = early:origin("sandbox") == settings.DEFAULTS
   local mode = not is_default and early.values.sandbox or nil
-  return sources.in_revision(root, revision, mode, option.flag)
+  return sources.in_revision(root, revision, mode, asker or option.flag)
 end
 
 ---@param found? agentrun.Repository
@@ -192,7 +193,7 @@ function config.discover(given, start_worker)
   end
 
   local found = repository.find(workdir)
-  local tree = open_tree(early, workdir, found)
+  local tree = open_tree(early, workdir, found, given.revision_asker)
   links.refuse_inputs(early, tree.root)
   local main = main_checkout_of(found)
   local source = not early.values.no_config and find_source(early, tree, workdir, main) or nil

@@ -55,7 +55,7 @@ local MAX_GIT_CONFIG_BYTES = 1 << 20
 ---@field package config agentrun.Configuration
 ---@field package open_globs string[] those of --allow-write
 ---@field package path_holders string[] globs for the files that name the project's own path
----@field package globs string[] those of --protect
+---@field globs string[] those of --protect
 local Layout = {}
 Layout.__index = Layout
 

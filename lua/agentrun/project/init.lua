@@ -1,10 +1,12 @@
 --- The project through a run: its snapshot, what changed, and the way back.
+local change = require("agentrun.project.draft.change")
 local changes = require("agentrun.project.changes")
 local drafts = require("agentrun.project.draft")
 local failure = require("agentrun.base.failure")
 local fs = require("agentrun.core.fs")
 local paths = require("agentrun.base.path")
 local put_back_git = require("agentrun.project.git_guard.put_back")
+local range = require("agentrun.project.git.range")
 local read_revision = require("agentrun.project.git.revision")
 local recordings = require("agentrun.project.undo.recording")
 local take = require("agentrun.project.snapshot.take")
@@ -164,6 +166,23 @@ end
 ---@return project.Draft?, string?
 function project.draft(context, folder, selection)
   return failure.attempt("copy the workdir", drafts.make, context, folder, selection or {})
+end
+
+---@param context project.Context
+---@param typed git.Range
+---@return git.Commits?, string?
+function project.resolve_range(context, typed)
+  return failure.attempt("find the change", range.resolve, context, typed)
+end
+
+--- Gathers a change, to be laid over a draft of the commit where it begins.
+---@param context project.Context
+---@param draft project.Draft
+---@param commits git.Commits
+---@param left_out string[] real paths that are no part of it unless git tracks them
+---@return project.Change?, string?
+function project.gather_change(context, draft, commits, left_out)
+  return failure.attempt("read the change", change.gather, context, draft, commits, left_out)
 end
 
 --- Reads files from a revision of the workdir's repository. Missing ones are left out.

@@ -64,7 +64,8 @@ end
 ---@return boolean
 function Attempts:is_due()
   local run = self.run
-  return self.number < (run.config.values.attempts or 1)
+  return self.driver.job ~= nil
+    and self.number < (run.config.values.attempts or 1)
     and run.findings:are_only_checks()
     and not run.stop.halted.done
     and run.findings.agent.status == "finished"

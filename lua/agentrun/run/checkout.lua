@@ -100,14 +100,19 @@ function Checkout:save_snapshot(record, problem)
 end
 
 --- The draft to work on in place of the workdir, if one is asked for.
+---@param range? git.Range a change to be judged, at whose start the draft is to be
 ---@return project.Draft?
-function Checkout:make_draft()
+function Checkout:make_draft(range)
   local config = self.run.config
   if not config.values.copy or config.values.dry_run then
     return nil
   end
   local context = self:changes_context(config.workdir, "draft-store")
   local selection = drafting.selection(config)
+  if range then
+    self.run.commits = failure.unless("usage", project.resolve_range(context, range))
+    selection.revision = self.run.commits.start
+  end
   return (failure.unless("setup", project.draft(context, self:folder("draft"), selection)))
 end
 
@@ -126,6 +131,35 @@ function Checkout:open_sandbox(draft)
   end
   self.confined =
     sandboxes.open(run, guarded, self:folder("agent"), tables.merge(needs, { with_model = true }))
+end
+
+--- The change that is to be judged. A dry run has none.
+---@return project.Change?
+function Checkout:gather_change()
+  local config, draft = self.run.config, self.confined.guarded.layout.draft
+  if not draft then
+    return nil
+  end
+  local context, commits = self:changes_context(config.workdir, "change"), assert(self.run.commits)
+  local left_out = tables.concat(drafting.left_out(config), context.exclude)
+  return (failure.unless("setup", project.gather_change(context, draft, commits, left_out)))
+end
+
+--- Lays a change over the draft between two sandboxes. The second is guarded as it finds the
+--- files, so what the change does to protected paths stays, and is judged with the rest of it.
+---@param change project.Change
+function Checkout:receive(change)
+  local old = self.confined
+  old.box:close()
+  old.network:close()
+  self:audit()
+  local earlier = old.guarded:protected_paths()
+  failure.unless("setup", change:lay())
+  local guarded =
+    guarded_workdir.new(self.run, self.scratch, self.programs, old.guarded.layout.draft)
+  guarded.earlier = earlier
+  guarded.guard.nested:know(assert(self.baseline).snapshot:repositories())
+  self.confined = sandboxes.open(self.run, guarded, old.folder, self.needs)
 end
 
 --- What is too large to save, but for git's own folders.

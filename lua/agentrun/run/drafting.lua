@@ -34,6 +34,17 @@ function drafting.selection(config)
   }
 end
 
+--- Untracked files that are no part of a change in the working tree: what is hidden or left out.
+---@param config agentrun.Configuration
+---@return string[]
+function drafting.left_out(config)
+  local hidden = tables.collect(paths.of(config).deny_read, function(entry)
+    return entry.value
+  end)
+  local values = config.values
+  return tables.collect(tables.concat(hidden, values.env_file, values.copy_except), files.resolve)
+end
+
 --- Counts the files on a terminal, once copying has taken a while.
 ---@return fun(files: integer, is_done: boolean)
 function drafting.progress()

@@ -1,11 +1,13 @@
 -- Where a run happens: the workdir or a draft of it, with its guard and its repository.
 
 local autorun = require("agentrun.verdict.autorun")
+local expand = require("agentrun.sandbox.expand")
 local fs = require("agentrun.core.fs")
 local git_hooks = require("agentrun.project.git_guard.hooks")
 local git_keeping = require("agentrun.run.git_keeping")
 local layouts = require("agentrun.config.layout")
 local loop = require("agentrun.core.loop")
+local protected = require("agentrun.verdict.protected")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
@@ -23,6 +25,7 @@ local LAPSED = "%s was replaced or removed during the run, which ends its protec
 ---@field git git.Guard
 ---@field hooks git.Hooks
 ---@field branches git.Branches
+---@field earlier? agentrun.ProtectedPaths those from before a change that was made elsewhere
 ---@field package is_measured? boolean
 ---@field package checked_since_ms? integer when the first sandbox after a measurement opened
 local GuardedWorkdir = {}
@@ -82,6 +85,17 @@ function GuardedWorkdir:audit(run)
   end
 end
 
+--- What is protected as the files stand now.
+---@return agentrun.ProtectedPaths
+function GuardedWorkdir:protected_paths()
+  local layout, earlier = self.layout, self.earlier or { asked = {}, all = {}, permitted = {} }
+  return {
+    asked = tables.concat(earlier.asked, expand.all(layout.globs)),
+    all = tables.concat(earlier.all, layout.protected),
+    permitted = tables.concat(earlier.permitted, layout:permitted()),
+  }
+end
+
 --- Asks for a review if the changes need one.
 ---@param run agentrun.RunState
 ---@param changes agentrun.Change[] every file, the ignored ones too
@@ -89,6 +103,10 @@ function GuardedWorkdir:review(run, changes)
   self.is_measured = true
   local layout = self.layout
   local finding = autorun.judge(changes, layout.work_root, layout.root, layout:permitted())
+  if finding then
+    run.findings:add(finding)
+  end
+  finding = self.earlier and protected.judge(changes, layout.work_root, self:protected_paths())
   if finding then
     run.findings:add(finding)
   end

@@ -11,6 +11,7 @@ local judging = require("agentrun.run.judging")
 local limits = require("agentrun.run.limits")
 local login = require("agentrun.runtime.login")
 local outputs = require("agentrun.run.outputs")
+local patch_driver = require("agentrun.run.patch_driver")
 local policies = require("agentrun.verdict.policies")
 local recorder = require("agentrun.run.history.recorder")
 local scopes = require("agentrun.run.scope")
@@ -27,13 +28,14 @@ local workspace = require("agentrun.run.workspace")
 ---@field workspace? workspace.Joined
 ---@field limits? agentrun.Limits
 ---@field checkout? agentrun.Checkout
+---@field commits? git.Commits under judge
 ---@field history? agentrun.Recorder
 ---@field sandbox_mode? agentrun.SandboxMode as the first sandbox turned out
 ---@field sandbox_backend? string
 ---@field recorded_end? agentrun.Event under replay
 
---- What is to run: an agent, or else a plain command.
----@alias agentrun.Subject { runtime?: agentrun.Runtime, argv?: string[] }
+--- What is to run: an agent, a plain command, or a change that was made elsewhere.
+---@alias agentrun.Subject { runtime?: agentrun.Runtime, argv?: string[], range?: git.Range }
 
 --- From here on the run is in the history, and it is too late to reject it.
 ---@param run agentrun.RunState
@@ -120,7 +122,7 @@ local function perform(run, choose)
     run.history = record
     checkout:save_snapshot(record, problem)
   end
-  local draft = checkout:make_draft()
+  local draft = checkout:make_draft(subject.range)
   run.secrets:learn()
   checkout:open_sandbox(draft)
 
@@ -128,6 +130,8 @@ local function perform(run, choose)
   local driver
   if job then
     driver = drivers.for_agent(run, job, checkout.confined)
+  elseif subject.range then
+    driver = patch_driver.new(run, checkout, subject.range)
   else
     driver = drivers.for_command(run, assert(subject.argv), checkout.confined)
   end

@@ -10,9 +10,9 @@ local overlaid = require("agentrun.project.draft.overlaid")
 local path = require("agentrun.base.path")
 local read_revision = require("agentrun.project.git.revision")
 local relocate = require("agentrun.project.draft.relocate")
+local revisions = require("agentrun.project.draft.revision")
 local tables = require("agentrun.base.tables")
 local working_tree = require("agentrun.project.draft.working_tree")
-local write_revision = require("agentrun.project.draft.revision")
 
 local drafts = {}
 
@@ -159,7 +159,7 @@ function drafts.make(context, folder, selection)
   local inner = assert(path.relative(context.workdir, self.of))
   self.workdir = path.absolute(inner, self.root)
   if selection.revision then
-    write_revision(
+    revisions.write(
       context,
       self.git,
       read_revision(context, selection.revision, {}).commit,

@@ -12,6 +12,8 @@ local tree = require("agentrun.core.tree")
 
 local need = failure.need
 
+local revisions = {}
+
 local MAX_POINTER_BYTES = 1024
 local MAX_MODULES_BYTES = 1 << 20
 local CHUNK_BYTES = 1 << 20
@@ -25,11 +27,11 @@ local POINTER = "^version https://git%-lfs%.github%.com/spec/v1\noid sha256:((%x
 --- Puts the content of large files in place of their pointers.
 ---@param location agentrun.Repository
 ---@param root string
----@param index git.Index
+---@param names string[]
 ---@return boolean has_replaced
-local function replace_pointers(location, root, index)
+function revisions.replace_pointers(location, root, names)
   local store, has_replaced = location.common_dir .. "/lfs/objects", false
-  for _, name in ipairs(fs.lstat(store) and index:paths() or {}) do
+  for _, name in ipairs(fs.lstat(store) and names or {}) do
     local text = files.read_beneath(root, name, MAX_POINTER_BYTES) or ""
     local id, first, second = text:match(POINTER)
     local object = id and ("lfs/objects/%s/%s/%s"):format(first, second, id)
@@ -46,6 +48,16 @@ local function replace_pointers(location, root, index)
     end
   end
   return has_replaced
+end
+
+--- Where the user has the history of a checkout's submodule.
+---@param location agentrun.Repository
+---@param root string the checkout
+---@param name string the submodule's path
+---@return agentrun.Repository?
+function revisions.find_submodule(location, root, name)
+  local modules = files.read_beneath(root, ".gitmodules", MAX_MODULES_BYTES)
+  return find_submodule(location, modules or "", name)
 end
 
 --- The files are written by a repository with no settings, so that no filter of this one runs.
@@ -67,12 +79,11 @@ local function check_out(job, location, commit, root)
   job.git:copy_modules(location.git_dir, git_dir)
   read_tree("-um")
   local index = indexes.of({ root = root, git_dir = git_dir, common_dir = git_dir })
-  if replace_pointers(location, root, index) then
+  if revisions.replace_pointers(location, root, index:paths()) then
     read_tree() -- git would take the new sizes for changes.
   end
-  local modules = files.read_beneath(root, ".gitmodules", MAX_MODULES_BYTES) or ""
   for _, name in ipairs(index:submodules()) do
-    local inner = find_submodule(location, modules, name)
+    local inner = revisions.find_submodule(location, root, name)
     local id =
       job.tools:run(git.command(git_dir, { "rev-parse", commit .. ":" .. name })):match("%x+")
     if inner and job.tools:try(git.command(inner.git_dir, { "cat-file", "-e", id })) then
@@ -85,10 +96,12 @@ end
 ---@param folders draft.GitFolders
 ---@param commit string
 ---@param root string
-return function(context, folders, commit, root)
+function revisions.write(context, folders, commit, root)
   local blanks = context.store .. "/blank"
   need(files.make_folders(blanks))
   local tools <close> = git.tools(context.open_box, { read = { blanks }, write = { root } })
   local job = { context = context, git = folders, tools = tools }
   check_out(job, assert(context.repository), commit, root)
 end
+
+return revisions

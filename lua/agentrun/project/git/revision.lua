@@ -3,6 +3,7 @@ local failure = require("agentrun.base.failure")
 local find_submodule = require("agentrun.project.git.submodule")
 local git = require("agentrun.project.git.tools")
 local path = require("agentrun.base.path")
+local range = require("agentrun.project.git.range")
 local tables = require("agentrun.base.tables")
 
 local MAX_FILES = 2000
@@ -188,17 +189,7 @@ end
 return function(context, revision, paths)
   local location = failure.need(context.repository, context.workdir .. " is in no git repository")
   local tools <close> = git.tools(context.open_box)
-  local lookup = { "rev-parse", "--verify", "--end-of-options", revision .. "^{commit}" }
-  local output, message = tools:try(git.command(location.git_dir, lookup))
-  local commit = output and output:match("^(%x+)\n$")
-  if not commit then
-    failure.raise(
-      failure.SYSTEM,
-      "%s is not a commit here; fetch it first (%s)",
-      revision,
-      message or "no such id"
-    )
-  end
+  local commit = range.commit_of(tools, location, revision)
   local at = { tools = tools, location = location, commit = commit }
   return { commit = commit, files = paths[1] and read_paths(at, paths, 0) or {} }
 end
