@@ -15,6 +15,8 @@ inputs:
     description: What to do.
   prompt-file:
     description: A file that holds the prompt.
+  judge:
+    description: In place of an agent and a prompt, a change to judge, such as origin/main..HEAD.
   model:
     description: The model, as the runtime names it.
   setup:
@@ -66,6 +68,7 @@ runs:
       env:
         AGENTRUN_INPUT_RUNTIME: ${{ inputs.runtime }}
         AGENTRUN_INPUT_RUNTIME_VERSION: ${{ inputs.runtime-version }}
+        AGENTRUN_INPUT_JUDGE: ${{ inputs.judge }}
         AGENTRUN_INPUT_EXECUTABLE: ${{ inputs.executable }}
       run: exec "$GITHUB_ACTION_PATH/scripts/action/install"
     - name: Run the agent
@@ -75,6 +78,7 @@ runs:
         AGENTRUN_INPUT_RUNTIME: ${{ inputs.runtime }}
         AGENTRUN_INPUT_PROMPT: ${{ inputs.prompt }}
         AGENTRUN_INPUT_PROMPT_FILE: ${{ inputs.prompt-file }}
+        AGENTRUN_INPUT_JUDGE: ${{ inputs.judge }}
         AGENTRUN_INPUT_MODEL: ${{ inputs.model }}
         AGENTRUN_INPUT_SETUP: ${{ inputs.setup }}
         AGENTRUN_INPUT_SETUP_HOSTS: ${{ inputs.setup-hosts }}

@@ -81,8 +81,17 @@ describe("the action", function()
     assert.matches(".envrc", fs.read(outputs.patch), 1, true)
   end)
 
+  it("judges a change, with no runtime", function()
+    local job, use = job_with({ npm = "#!/bin/sh\nexit 1\n" })
+    git.commit(job.workspace, { ["app/code"] = "fixed\n" })
+    local inputs = { judge = "HEAD~1..HEAD", prompt = "", checks = "grep fixed app/code" }
+    assert.matches("\n+fixed\n", fs.read(use(0, inputs).outputs.patch), 1, true)
+    inputs.checks = "grep broken app/code"
+    assert.equal("check", use(1, inputs).outputs.reason)
+  end)
+
   it("gives each input to its option", function()
-    local inputs = { options = "--copy" }
+    local inputs = { options = "--copy", judge = "" }
     for name in pairs(github.action().inputs) do
       inputs[name] = inputs[name] or name ~= "runtime-version" and name or nil
     end
