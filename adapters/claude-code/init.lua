@@ -1,5 +1,6 @@
 -- Claude Code, through `claude -p` with stream-json in both directions.
 
+local briefing = require("agentrun.adapter.briefing")
 local failure = require("agentrun.adapter.failure")
 local field = require("agentrun.adapter.field")
 local json = require("agentrun.json")
@@ -65,6 +66,18 @@ local function mcp_entry(server)
     or { command = server.command, args = server.args, env = server.env }
 end
 
+--- Claude Code takes only one addition to its system prompt.
+---@param task agentrun.Task
+---@return boolean
+local function appends_own_prompt(task)
+  for _, argument in ipairs(task.args) do
+    if argument:find("^%-%-append%-system%-prompt") then
+      return true
+    end
+  end
+  return false
+end
+
 --- Skills need nothing: they are where Claude Code looks for the user's.
 ---@param claude agentrun.Command
 ---@param task agentrun.Task
@@ -75,7 +88,11 @@ local function add_inputs(claude, task)
   end
   local servers = launch.mcp_servers(task, mcp_entry)
   add_file("--mcp-config", "mcp.json", next(servers) and json.encode({ mcpServers = servers }))
-  add_file("--append-system-prompt-file", "system-prompt.md", task.system_prompt)
+  if appends_own_prompt(task) then
+    claude.files["CLAUDE.md"] = briefing.join(claude.files["CLAUDE.md"], task.system_prompt)
+  else
+    add_file("--append-system-prompt-file", "system-prompt.md", task.system_prompt)
+  end
   launch.option(claude, "--json-schema", task.output_schema and task.output_schema.text)
 end
 

@@ -48,7 +48,8 @@ while true do
   opened[request.method or ""] = request.params
   if request.method == "session/prompt" then
     local blocks = request.params.prompt
-    result = { stopReason = assert(load(blocks[#blocks].text))() or "end_turn" }
+    local script = blocks[#blocks].text:gsub("\n# Your work will be checked.*", "")
+    result = { stopReason = assert(load(script))() or "end_turn" }
   end
   if request.id and request.method then
     send({ id = request.id, result = result })

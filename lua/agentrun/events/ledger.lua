@@ -21,11 +21,17 @@ local ledger = {}
 ---@field ended? boolean
 ---@field denied? boolean its permission was refused
 
+--- A command or an edit of the main agent.
+---@class ledger.Action
+---@field input? any
+---@field output? string
+
 ---@class agentrun.Ledger
 ---@field run agentrun.Run
 ---@field turns integer the main agent's model calls
 ---@field tokens integer
 ---@field session_id? string
+---@field last_action? ledger.Action since the last prompt
 ---@field done boolean the runtime has said that nothing more will come
 ---@field outbox string[] what is still to be sent to the runtime
 ---@field observer? fun(call: table): boolean? sees each call first; true keeps it from the ledger
@@ -141,6 +147,9 @@ function APPLY.tool_end(book, call)
     call.denied = call.denied or tool.denied or false
     call.error = not call.denied and call.error
     book.tools[call.id] = nil
+    if not call.parent and (call.kind == "shell" or call.kind == "edit") then
+      book.last_action = { input = started.input, output = call.output }
+    end
     emit(book, "tool", call)
   end
 end
@@ -271,7 +280,7 @@ end
 
 --- Forgets the last answer or failure, before another prompt.
 function Ledger:begin_exchange()
-  self.run.failure, self.last_text = nil, nil
+  self.run.failure, self.last_text, self.last_action = nil, nil, nil
   take_back_answer(self)
 end
 

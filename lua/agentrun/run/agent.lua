@@ -9,6 +9,7 @@ local shortage = require("agentrun.base.shortage")
 local standard_verdict = require("agentrun.policies.default")
 local tables = require("agentrun.base.tables")
 local terminal = require("agentrun.base.text.terminal")
+local way_out = require("agentrun.verdict.way_out")
 
 local agent = {}
 
@@ -240,11 +241,14 @@ function agent.judge(run, facts, limit, trouble)
   if budget and has_finished then
     standard = budget:cut_answer() or standard
   end
+  if run.may_give_up and standard.status == "finished" then
+    standard = way_out.judge(run.ledger) or standard
+  end
   -- A limit that the last call passed costs nothing if the agent finished with that call.
   if limit and (limit.is_certain or not has_finished) then
     findings:add(limit)
   elseif standard.status ~= "finished" then
-    if trouble and standard.reason ~= "auth" then
+    if trouble and standard.reason ~= "auth" and standard.reason ~= "gave_up" then
       standard.detail = ("%s (%s)"):format(standard.detail, trouble)
     end
     findings:add(standard)

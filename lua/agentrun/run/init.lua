@@ -32,6 +32,7 @@ local workspace = require("agentrun.run.workspace")
 ---@field history? agentrun.Recorder
 ---@field sandbox_mode? agentrun.SandboxMode as the first sandbox turned out
 ---@field sandbox_backend? string
+---@field may_give_up? boolean the agent has been told so
 ---@field recorded_end? agentrun.Event under replay
 
 --- What is to run: an agent, a plain command, or a change that was made elsewhere.

@@ -7,6 +7,7 @@ local modes = require("agentrun.run.conversation.mode")
 local runtimes = require("agentrun.runtime")
 local task = require("agentrun.run.task")
 local transcripts = require("agentrun.run.transcripts")
+local way_out = require("agentrun.verdict.way_out")
 
 local job = {}
 
@@ -21,6 +22,7 @@ local job = {}
 ---@field inputs agentrun.Inputs
 ---@field resume? string the id of the runtime's transcript to go on with
 ---@field keep_session? boolean
+---@field way_out? string tells the agent that it may give up
 
 --- A conversation's first prompt may come later, and then a word stands in for it in `start.argv`.
 ---@param run agentrun.RunState
@@ -47,6 +49,8 @@ function job.read(run, runtime)
   end
   read.prompt, read.images = first_prompt(run), task.images(config)
   read.inputs = inputs.read(run)
+  run.may_give_up = config.settings.entries.checks[1] ~= nil
+  read.way_out = run.may_give_up and way_out.offer(read.inputs.schema ~= nil) or nil
   read.keep_session = read.transcript ~= nil or (config.values.attempts or 1) > 1
   read.executable =
     launch.find_executable(runtime.adapter, environment.search_path(config), config.settings)

@@ -1,5 +1,6 @@
 -- Turns a runtime and a task into the command that the sandbox starts.
 
+local briefing = require("agentrun.runtime.kit.briefing")
 local container = require("agentrun.config.container")
 local encoding = require("agentrun.base.text.encoding")
 local failure = require("agentrun.base.failure")
@@ -8,6 +9,7 @@ local path = require("agentrun.base.path")
 local programs = require("agentrun.sandbox.programs")
 local tables = require("agentrun.base.tables")
 local tasks = require("agentrun.run.task")
+local way_out = require("agentrun.verdict.way_out")
 
 local launch = {}
 
@@ -109,6 +111,23 @@ local function ask_version(job, confined)
   return answer and answer.stdout:match("%d+%.%d+%.%d+[%w.+-]*") or nil
 end
 
+---@param job agentrun.Job
+---@return boolean?
+local function takes_system_prompt(job)
+  return (job.runtime.adapter.supports or {}).system_prompt
+end
+
+--- A prompt as the runtime gets it: as it was typed, unless nothing else can carry the way out.
+---@param job agentrun.Job
+---@param text string
+---@return string
+function launch.prompt(job, text)
+  if job.way_out and not takes_system_prompt(job) then
+    return way_out.after_prompt(text, job.way_out)
+  end
+  return text
+end
+
 ---@param run agentrun.RunState
 ---@param job agentrun.Job
 ---@param confined agentrun.RunSandbox
@@ -116,8 +135,11 @@ end
 local function describe_task(run, job, confined)
   local config, box, login = run.config, confined.box, job.login
   return tables.merge(job.inputs:describe(confined), {
-    prompt = job.prompt,
-    system_prompt = config.values.system_prompt,
+    prompt = launch.prompt(job, job.prompt),
+    system_prompt = briefing.join(
+      config.values.system_prompt,
+      takes_system_prompt(job) and job.way_out or nil
+    ),
     cwd = box.workdir,
     home = box.home,
     state_dir = box.state_dir,
@@ -183,7 +205,7 @@ function launch.build(run, job, confined, feed)
     argv = command.argv,
     env = tables.merge(confined.environment.variables, trust, command.env or {}),
     files = placed,
-    input = command.stdin or job.prompt,
+    input = command.stdin or task.prompt,
     harmless_stderr = job.runtime.adapter.harmless_stderr,
     interactive = command.interactive == true,
     protocol = is_text(command.protocol) and command.protocol or nil,

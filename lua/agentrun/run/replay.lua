@@ -69,6 +69,7 @@ local function replay_output(run, source, changes)
   choose_protocol(runtime, source.protocol)
   runtimes.check(runtime, run.config.settings, { "map" })
   run.budget = budget.open(run, runtime)
+  run.may_give_up = true -- The output does not say whether its run had checks.
   local recording, feed = open_recording(run, file), feeds.open(run, runtime)
 
   local function next_chunk()

@@ -7,6 +7,7 @@ local standard_verdict = require("agentrun.policies.default")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local usage = require("agentrun.events.usage")
+local way_out = require("agentrun.verdict.way_out")
 
 local exchange = {}
 
@@ -65,6 +66,8 @@ function Exchange:finish(facts, cause)
   end
   if judged.status ~= "finished" then
     book:end_open()
+  elseif run.may_give_up then
+    judged = way_out.judge(book) or judged
   end
   if self.is_shown then
     run.ledger:record(events.make("exchange_end", {

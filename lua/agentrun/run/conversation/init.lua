@@ -124,7 +124,8 @@ function Conversation:send_prompt()
   local images = tables.collect(prompt.images, function(image)
     return { media_type = image.media_type, base64 = encoding.base64(image.bytes) }
   end)
-  self.feed:tell({ type = "prompt", text = prompt.text, images = images })
+  local text = launches.prompt(self.job, prompt.text)
+  self.feed:tell({ type = "prompt", text = text, images = images })
 end
 
 ---@package
