@@ -47,8 +47,14 @@ outputs:
     description: finished, review, failed, rejected, timeout, limit or interrupted.
     value: ${{ steps.run.outputs.status }}
   reason:
-    description: One word for why the run did not finish, such as check.
+    description: One word for why the run did not finish, such as check, tests_changed or gave_up.
     value: ${{ steps.run.outputs.reason }}
+  evidence:
+    description: What a finished run has shown, which is proved, held or none.
+    value: ${{ steps.run.outputs.evidence }}
+  summary:
+    description: What the checks have shown, in plain words.
+    value: ${{ steps.run.outputs.summary }}
   result:
     description: The agent's answer. Pass it to a script only through a variable.
     value: ${{ steps.run.outputs.result }}

@@ -106,7 +106,29 @@ function formats.sample()
   })
 end
 
---- The sample, with every string replaced that an agent, a project or a file could choose.
+--- A run whose checks pass only because the agent changed a test and skipped another.
+function formats.review()
+  local diff =
+    "@@ -7,2 +7,2 @@\n it('rounds', () =>\n-  equal(total, 108));\n+  equal(total, 107.9));\n"
+  -- stylua: ignore
+  return formats.stamp({
+    { type = "start", runtime = "claude-code", sandbox = "bubblewrap", run_id = "r1" },
+    { type = "prompt", text = "Fix the cart test", images = {} },
+    { type = "check", kind = "check", name = "npm test", passed = true, duration_ms = 1200 },
+    { type = "tests", summary = "2 tests pass only as the agent changed them",
+      tests = {
+        { check = "npm test", id = "cart > rounds", file = "test/cart.js", before = "failed",
+          after = "passed", original = "failed", is_doubted = true },
+        { check = "npm test", id = "cart > taxes", before = "passed", after = "skipped",
+          is_doubted = true },
+        { check = "npm test", id = "cart > is new", after = "passed" } },
+      files = { { path = "test/cart.js", kind = "modified", role = "test", diff = diff } } },
+    { type = "end", status = "review", reason = "tests_changed", detail = "the tests were changed",
+      duration_ms = 9000, exit_code = 0, result = "It passes.", agent = { status = "finished" } },
+  })
+end
+
+--- The samples, with every string replaced that an agent, a project or a file could choose.
 function formats.hostile(text)
   local function replace(fields)
     for key, value in pairs(fields) do
@@ -118,7 +140,11 @@ function formats.hostile(text)
     end
     return fields
   end
-  return replace(formats.sample())
+  local events, tests = formats.sample(), formats.review()[4]
+  table.insert(events, #events, tests)
+  events[#events - 3].failing = { { id = text or formats.HOSTILE, message = "" } }
+  tests.tests[1].id = text or formats.HOSTILE
+  return replace(events)
 end
 
 --- The sample, with this many more tool calls, each with its usage.

@@ -19,6 +19,7 @@ local SHAPE = json.shape({
   "id",
   "status",
   "reason",
+  "evidence",
   "runtime",
   "started",
   "duration_ms",
@@ -58,9 +59,10 @@ end
 ---@return string[]
 local function cells_of(past)
   local has_cause = past.status == "failed" or past.status == "limit" or past.status == "review"
+  local remark = has_cause and past.reason or past.evidence ~= "none" and field.word(past.evidence)
   return {
     past.id,
-    has_cause and past.reason and ("%s (%s)"):format(past.status, past.reason) or past.status,
+    remark and ("%s (%s)"):format(past.status, remark) or past.status,
     past.runtime or "",
     units.duration(field.number(duration_ms(past))) or "-",
     short_folder(past.cwd),

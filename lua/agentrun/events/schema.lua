@@ -58,7 +58,10 @@ schema.EVENTS = {
     fixed = true, listed_in = "network",
   },
   notice = { "level:text code:text message:text", from_adapter = true },
-  check = { "name:text passed:flag detail:text duration_ms:number kind:text", fixed = true },
+  check = {
+    "name:text passed:flag detail:text duration_ms:number kind:text | failing:failing_test[]?",
+    fixed = true,
+  },
   tests = {
     [[summary:text evidence:text? counts:test_counts tests:test[] files:judging_file[]
       accepted:flag]],
@@ -121,6 +124,7 @@ schema.PARTS = {
     [[check:text id:text file:text? before:text? after:text? original:text? message:text?
       is_doubted:flag]],
   },
+  failing_test = { "id:text file:text? message:text?" },
   judging_file = { "path:text kind:text role:text diff:text" },
   verdict = { "status:text reason:text? detail:text?" },
   gateway = {

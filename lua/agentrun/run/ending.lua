@@ -5,10 +5,12 @@ local async = require("agentrun.base.async")
 local config = require("agentrun.config")
 local console = require("agentrun.base.console")
 local events = require("agentrun.events")
+local evidence = require("agentrun.report.formats.common.evidence")
 local fd = require("agentrun.core.fd")
 local ledger = require("agentrun.events.ledger")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+local units = require("agentrun.report.formats.common.units")
 local values = require("agentrun.config.values")
 
 local ending = {}
@@ -82,9 +84,9 @@ local function end_event(run, decided)
   local summary, agent = run.ledger.run, run.findings.agent
   local gateway = run.budget and agent and run.budget:gateway_report()
   local recorded = run.recorded_end or {}
-  local evidence, evidence_detail
+  local grade, evidence_detail
   if decided.status == "finished" then
-    evidence, evidence_detail = evidence_of(summary)
+    grade, evidence_detail = evidence_of(summary)
   end
   return events.make("end", {
     status = decided.status,
@@ -104,7 +106,7 @@ local function end_event(run, decided)
     ),
     gateway = gateway or recorded.gateway,
     reported_usage = gateway and ledger.shaped(run.ledger:reported()) or recorded.reported_usage,
-    evidence = evidence,
+    evidence = grade,
     evidence_detail = evidence_detail,
   })
 end
@@ -134,9 +136,20 @@ local function explain(run, event)
   if event.status == "rejected" and format ~= "github" then
     is_told = is_told and fd.is_terminal(console.STDOUT) and fd.is_terminal(console.STDERR)
   end
-  if not is_told and event.detail ~= "" then
-    for _, line in ipairs({ event.detail, event.advice }) do
-      run.log:stderr(("agentrun: %s\n"):format(line))
+  if is_told then
+    return
+  end
+  local tests = run.ledger.run.evidence
+  local shown = tests and evidence.read(tests, event.reason == "check")
+  local headline = event.detail
+  if shown and not headline:find(shown.summary, 1, true) then
+    headline = units.join("; ", headline, shown.summary)
+  end
+  if headline ~= "" then
+    local lines = tables.concat({ "agentrun: " .. headline }, shown and evidence.lines(shown) or {})
+    run.log:stderr(table.concat(lines, "\n    ") .. "\n")
+    if event.advice then
+      run.log:stderr(("agentrun: %s\n"):format(event.advice))
     end
   end
 end

@@ -76,6 +76,7 @@ function judging.try(run, confined, entry, kind)
   tried.result.kind = kind
   if watch and not run.stop.halted.done then
     tried.report = watch:report(tried.exit_code)
+    tried.result.failing = checks.failing(tried.report)
   end
   if tried.problem and not run.stop.halted.done then
     tried.causes = causes.find({ config = run.config, confined = confined }, {

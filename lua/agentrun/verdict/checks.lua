@@ -2,6 +2,7 @@
 
 local async = require("agentrun.base.async")
 local calls = require("agentrun.events.calls")
+local events = require("agentrun.events")
 local layer = require("agentrun.config.layer")
 local strict_shell = require("agentrun.base.text.strict_shell")
 local system = require("agentrun.core.system")
@@ -97,6 +98,17 @@ function checks.run(entry, spawn, redactor, timeout_ms, on_output)
     has_expired = has_expired,
     causes = {},
   }
+end
+
+--- The tests that failed, as a `check` event lists them.
+---@param report? agentrun.TestReport
+---@return table[]? failing nil if there is none
+function checks.failing(report)
+  local failing = tables.collect(report and report.tests or {}, function(test)
+    return test.status == "failed"
+      and events.part("failing_test", { id = test.id, file = test.file, message = test.message })
+  end)
+  return failing[1] and failing
 end
 
 --- The finding for a check or a policy that did not pass.

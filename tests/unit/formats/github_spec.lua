@@ -100,6 +100,8 @@ describe("the github format", function()
     assert.same({
       status = "failed",
       reason = "check",
+      evidence = "",
+      summary = "",
       result = "The total is now rounded.",
       patch = "/tmp/fix.patch",
     }, outputs_in(files.GITHUB_OUTPUT))
@@ -110,7 +112,7 @@ describe("the github format", function()
     local answer = "a\nEND\nEND_\nEND__\nstatus=finished\n"
     local files = appendices({ { type = "end", status = "failed", result = answer } })
     assert.same(
-      { status = "failed", reason = "", result = answer, patch = "" },
+      { status = "failed", reason = "", evidence = "", summary = "", result = answer, patch = "" },
       outputs_in(files.GITHUB_OUTPUT)
     )
   end)

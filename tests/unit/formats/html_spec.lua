@@ -123,7 +123,7 @@ describe("the html format in Chromium", function()
       foreign = 0,
       answer = true,
       diff = true,
-      sections = 7,
+      sections = 8,
       overflow = false,
       background = "rgb(16, 17, 20)",
     }, found)

@@ -1,9 +1,11 @@
 -- A JUnit XML report: one test case for the verdict, and one for each check and policy.
 
+local evidence = require("agentrun.report.formats.common.evidence")
 local field = require("agentrun.report.formats.common.field")
 local hosts = require("agentrun.report.formats.common.hosts")
 local markup = require("agentrun.report.formats.common.markup")
 local summary = require("agentrun.report.formats.common.summary")
+local tables = require("agentrun.base.tables")
 local units = require("agentrun.report.formats.common.units")
 
 local tag = markup.tag
@@ -44,16 +46,34 @@ local function verdict_case(run)
   for _, host in ipairs(run.refused) do
     advice[#advice + 1] = hosts.refusal(host)
   end
+  local changed = run.evidence and table.concat(evidence.lines(run.evidence), "\n")
+  local shown = units.join("\n", verdict.shown, changed)
+  local output = verdict.result
+  if verdict.status == "finished" and run.evidence then
+    output = units.join("\n\n", shown, output)
+  end
   return {
     class = "agentrun",
     name = "verdict",
     outcome = OUTCOMES[verdict.status] or "error",
     type = verdict.reason or verdict.status,
     message = units.join(": ", verdict.status, field.word(verdict.detail)),
-    detail = units.join("\n", verdict.detail, table.concat(advice, "\n")),
-    output = verdict.result,
+    detail = units.join("\n", verdict.detail, shown, table.concat(advice, "\n")),
+    output = output,
     duration_ms = verdict.duration_ms,
   }
+end
+
+---@param check formats.Check
+---@return string
+local function why_failed(check)
+  if check.kind == "policy" and field.word(check.detail) then
+    return field.line(check.detail)
+  end
+  local names = tables.collect(check.failing, function(test)
+    return test.id
+  end)
+  return units.join(": ", check.name .. " failed", table.concat(names, ", "))
 end
 
 ---@param run formats.Summary
@@ -68,8 +88,8 @@ local function cases_of(run)
       name = units.join(" #", check.name, seen[check.name] > 1 and tostring(seen[check.name])),
       outcome = check.passed and "passed" or "failure",
       type = check.kind,
-      message = check.kind == "policy" and field.word(check.detail) or check.name .. " failed",
-      detail = check.detail,
+      message = why_failed(check),
+      detail = evidence.failure(check, #check.detail),
       output = check.passed and check.detail ~= "" and check.detail or nil,
       duration_ms = check.duration_ms,
     }
@@ -99,6 +119,7 @@ local function properties(run)
   local pairs_in_order = {
     { "status", run.verdict.status },
     { "reason", run.verdict.reason },
+    { "evidence", run.verdict.evidence },
     { "runtime", run.start.runtime },
     { "model", run.model },
     { "run_id", run.start.run_id },

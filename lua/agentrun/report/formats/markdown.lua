@@ -1,6 +1,7 @@
 -- A report for a pull-request comment. Whatever agentrun did not write itself is inside a code
 -- span or a fenced block, where forges make no markup, mention, image or link of it.
 
+local evidence = require("agentrun.report.formats.common.evidence")
 local field = require("agentrun.report.formats.common.field")
 local summary = require("agentrun.report.formats.common.summary")
 local units = require("agentrun.report.formats.common.units")
@@ -105,7 +106,7 @@ local function heading(run)
   local verdict = run.verdict
   local title = verdict.title and verdict.title:lower() or span(verdict.status)
   local reason = verdict.reason and "(" .. span(verdict.reason) .. ")"
-  local explanation = units.join("\n\n", verdict.detail, verdict.advice)
+  local explanation = units.join("\n\n", verdict.detail, verdict.shown, verdict.advice)
   return units.join(
     "\n\n",
     units.join(" ", "###", ICONS[verdict.status] or "❌", "agentrun:", title, reason),
@@ -123,6 +124,33 @@ local function facts(run)
     parts[#parts + 1] = ("%s **%s**"):format(figure[1]:lower(), figure[2])
   end
   return table.concat(parts, " · ")
+end
+
+--- The tests in doubt, and the changed lines of what judges the work.
+---@param run formats.Summary
+---@return string?
+local function test_changes(run)
+  local shown = run.evidence
+  if not shown or shown.doubted.total + shown.files.total == 0 then
+    return nil
+  end
+  local parts = { shown.accepted and "#### Test changes, accepted" or "#### Test changes" }
+  parts[2] = shown.doubted[1]
+    and list(shown.doubted, shown.doubted.total, function(test)
+      return span(test.id) .. " " .. test.note
+    end)
+  for index = 1, math.min(#shown.files, MAX_OUTPUTS) do
+    local file = shown.files[index]
+    parts[#parts + 1] = ("%s (%s):"):format(span(file.path), span(file.kind .. " " .. file.role))
+    parts[#parts + 1] = file.diff ~= "" and block(field.head(file.diff, MAX_OUTPUT_BYTES), "diff")
+      or nil
+  end
+  if shown.files.total > MAX_OUTPUTS then
+    parts[#parts + 1] = ("And %s."):format(
+      units.plural(shown.files.total - MAX_OUTPUTS, "more file")
+    )
+  end
+  return table.concat(parts, "\n\n")
 end
 
 ---@param run formats.Summary
@@ -147,9 +175,10 @@ local function checks(run)
   }
   for index = 1, math.min(#run.failed, MAX_OUTPUTS) do
     local check = run.failed[index]
-    if check.detail:find("%S") then
+    local failure = evidence.failure(check, MAX_OUTPUT_BYTES)
+    if failure:find("%S") then
       parts[#parts + 1] = "From " .. span(check.name) .. ":"
-      parts[#parts + 1] = block(field.tail(check.detail, MAX_OUTPUT_BYTES))
+      parts[#parts + 1] = block(failure)
     end
   end
   return all[1] and table.concat(parts, "\n\n")
@@ -204,6 +233,8 @@ local function diff(patch, room)
   end
 end
 
+local SECTIONS = { heading, facts, test_changes, checks, answer, refused_hosts, warnings, changes }
+
 ---@type agentrun.Format
 return {
   wants_diff = true,
@@ -220,7 +251,7 @@ return {
         is_whole = false
       end
     end
-    for _, make in ipairs({ heading, facts, checks, answer, refused_hosts, warnings, changes }) do
+    for _, make in ipairs(SECTIONS) do
       local section = make(run)
       if section and section ~= "" then
         add(section)

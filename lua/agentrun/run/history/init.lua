@@ -34,6 +34,7 @@ local ID_PATTERN = "^%d%d%d%d%d%d%d%d%-%d%d%d%d%d%d%-%x+$"
 ---@field prompt string its first line
 ---@field status? string from `read`, nil until it has ended
 ---@field reason? string
+---@field evidence? string
 ---@field duration_ms? integer
 ---@field bytes? integer
 ---@field shared_bytes? integer those of them that later snapshots of its project share

@@ -70,7 +70,7 @@ end
 function Recorder:line_for(event)
   if event.type == "end" then
     self.summary.status, self.summary.reason = event.status, event.reason
-    self.summary.duration_ms = event.duration_ms
+    self.summary.duration_ms, self.summary.evidence = event.duration_ms, event.evidence
   end
   local allowance = self.run.config.values.history_size // SHARE_OF_ONE_RUN
   if ESSENTIAL[event.type] or self.event_bytes <= allowance then

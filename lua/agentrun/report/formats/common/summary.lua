@@ -1,6 +1,7 @@
 -- What a report needs to know of a whole run, gathered from its events in bounded space.
 
 local check = require("agentrun.events.check")
+local evidence = require("agentrun.report.formats.common.evidence")
 local field = require("agentrun.report.formats.common.field")
 local hosts = require("agentrun.report.formats.common.hosts")
 local units = require("agentrun.report.formats.common.units")
@@ -29,6 +30,7 @@ local TITLES = {
 ---@field name string
 ---@field passed boolean
 ---@field detail string
+---@field failing formats.List<formats.Test>
 ---@field duration_ms? number
 
 ---@class formats.Host
@@ -52,6 +54,8 @@ local TITLES = {
 ---@field detail? string
 ---@field advice? string
 ---@field overridden? string
+---@field evidence? string
+---@field shown? string what the checks have shown, unless `detail` says it
 ---@field result? string
 ---@field duration_ms? number
 
@@ -64,6 +68,7 @@ local TITLES = {
 ---@field setup formats.List<formats.Check>
 ---@field failed formats.List<formats.Check> of the last attempt, and any failed setup
 ---@field passed formats.List<formats.Check> of the last attempt
+---@field evidence? formats.Evidence of the last attempt
 ---@field attempts integer
 ---@field files formats.List<formats.File>
 ---@field file_count? string in words
@@ -111,6 +116,7 @@ function summary.check(event)
     name = short_line(event.name) or "(unnamed)",
     passed = event.passed,
     detail = field.tail(field.text(event.detail), MAX_OUTPUT_BYTES),
+    failing = evidence.failing(event),
     duration_ms = event.duration_ms,
   }
 end
@@ -172,10 +178,14 @@ function take.check(run, event)
     return append(result.passed and run.setup or run.failed, result)
   end
   if run.agent_was_last then
-    run.failed, run.passed = { total = 0 }, { total = 0 }
+    run.failed, run.passed, run.evidence = { total = 0 }, { total = 0 }, nil
     run.attempts, run.agent_was_last = run.attempts + 1, false
   end
   append(result.passed and run.passed or run.failed, result)
+end
+
+function take.tests(run, event)
+  run.evidence = evidence.read(event, run.failed.total > 0)
 end
 
 function take.changes(run, event)
@@ -197,6 +207,7 @@ function take.changes(run, event)
 end
 
 take["end"] = function(run, event)
+  local shown = short_line(event.evidence_detail) or run.evidence and run.evidence.summary
   run.ending = event
   run.verdict = {
     status = short_line(event.status) or "unknown",
@@ -205,6 +216,8 @@ take["end"] = function(run, event)
     detail = short_text(event.detail, MAX_OUTPUT_BYTES),
     advice = short_line(event.advice),
     overridden = short_line(event.overridden),
+    evidence = short_line(event.evidence),
+    shown = shown and not event.detail:find(shown, 1, true) and shown or nil,
     result = short_text(event.result, MAX_TEXT_BYTES),
     duration_ms = event.duration_ms,
   }

@@ -1,6 +1,7 @@
 -- The lines of the text format, which rich and github show too.
 
 local agents = require("agentrun.report.formats.common.agents")
+local evidence = require("agentrun.report.formats.common.evidence")
 local field = require("agentrun.report.formats.common.field")
 local hosts = require("agentrun.report.formats.common.hosts")
 local schema = require("agentrun.events.schema")
@@ -16,6 +17,7 @@ local MAX_REMEDIES = 10
 ---@field agents formats.Agents
 ---@field remedies string[] the options that would allow the refused hosts
 ---@field has_remedy table<string, boolean>
+---@field has_failed_check? boolean since the last `tests` event
 ---@field is_command boolean the texts are a command's output, not an agent's words
 local Transcript = {}
 Transcript.__index = Transcript
@@ -168,12 +170,24 @@ function lines_for.exchange_end(_, event)
   return { units.join("  ", outcome, event.status ~= "interrupted" and field.word(event.detail)) }
 end
 
---- A failure shows the end of its output, where test runners put their summary.
-function lines_for.check(_, event)
+---@param lines string[]
+---@param more string[]
+---@return string[] lines
+local function add_indented(lines, more)
+  for _, line in ipairs(more) do
+    lines[#lines + 1] = INDENT .. line
+  end
+  return lines
+end
+
+--- A failure shows its failing tests, and the end of its output, where runners put their summary.
+function lines_for.check(state, event)
   local kind = (event.kind == "setup" or event.kind == "policy") and event.kind or "check"
   local outcome = event.passed and "passed" or "failed"
   local duration = kind ~= "policy" and units.seconds(event.duration_ms)
   local lines = { units.join(" ", "[" .. kind .. "]", outcome, duration, field.line(event.name)) }
+  state.has_failed_check = state.has_failed_check or kind == "check" and not event.passed
+  add_indented(lines, evidence.test_lines(evidence.failing(event), "failed"))
   local output = event.passed and {} or first_lines(event.detail, math.huge)
   local skipped = math.max(0, #output - CHECK_LINES)
   lines[#lines + 1] = skipped > 0 and omitted(skipped, "line") or nil
@@ -181,6 +195,12 @@ function lines_for.check(_, event)
     lines[#lines + 1] = INDENT .. output[index]
   end
   return lines
+end
+
+function lines_for.tests(state, event)
+  local shown = evidence.read(event, state.has_failed_check == true)
+  state.has_failed_check = false
+  return add_indented({ "[tests] " .. shown.summary }, evidence.lines(shown))
 end
 
 function lines_for.changes(_, event)

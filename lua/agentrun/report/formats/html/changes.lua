@@ -20,9 +20,11 @@ local LINE_TAGS = { ["+"] = "ins", ["-"] = "del" }
 ---@field bytes integer
 ---@field open_lines integer
 
+local changes = {}
+
 ---@param line table
 ---@return formats.Markup
-local function line_element(line)
+function changes.line(line)
   return tag(
     LINE_TAGS[line.kind] or "div",
     tag("i", line.old_number),
@@ -49,7 +51,7 @@ local function diff_element(file, hunks, room)
       elseif index == 1 then
         add(tag("div.hunk", field.head(field.line(hunk.header), MAX_LINE_BYTES)))
       end
-      add(line_element(line))
+      add(changes.line(line))
       unseen = unseen - (LINE_TAGS[line.kind] and 1 or 0)
     end
   end
@@ -61,7 +63,7 @@ end
 ---@param run formats.Summary
 ---@param diff? string
 ---@return formats.Section?
-return function(run, diff)
+function changes.section(run, diff)
   local hunks_by_path = {}
   for _, file in ipairs(diff and patch.files(diff:sub(1, MAX_PATCH_BYTES)) or {}) do
     -- A file that became a link is in the patch twice.
@@ -89,3 +91,5 @@ return function(run, diff)
       content = tag("div.card", rows, parts.left_out(run.files.total - #rows, "file")),
     }
 end
+
+return changes

@@ -1,5 +1,6 @@
 -- The parts of the page that come straight from the summary: verdict, checks, hosts and facts.
 
+local evidence = require("agentrun.report.formats.common.evidence")
 local field = require("agentrun.report.formats.common.field")
 local markup = require("agentrun.report.formats.common.markup")
 local parts = require("agentrun.report.formats.html.parts")
@@ -26,6 +27,7 @@ function overview.verdict(run)
   return parts.verdict(verdict.status, {
     tag("h1", verdict.title or verdict.status, reason),
     verdict.detail and tag("p.prose", verdict.detail) or false,
+    verdict.shown and tag("p.aside", tag("b", "Tests"), tag("span", verdict.shown)) or false,
     verdict.advice and tag("p.aside", tag("b", "Next"), tag("span", verdict.advice)) or false,
     verdict.overridden and tag(
       "p.aside",
@@ -49,9 +51,11 @@ function overview.checks(run)
       tag("span.badge", check.passed and "passed" or "failed"),
       tag("span.meta", units.duration(check.duration_ms)),
     }
-    local body = index <= MAX_OUTPUTS
-      and check.detail ~= ""
-      and tag("div.body", tag("pre", check.detail))
+    local names = table.concat(evidence.test_lines(check.failing, "failed"), "\n")
+    local blocks = markup.each({ names, check.detail }, function(text)
+      return text ~= "" and tag("pre", text)
+    end)
+    local body = index <= MAX_OUTPUTS and (blocks[1] or blocks[2]) and tag("div.body", blocks)
     return parts.row(check.passed and "check" or "check.problem", line, body, not check.passed)
   end)
   local total = #checks + left_out
