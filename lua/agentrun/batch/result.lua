@@ -15,7 +15,7 @@ local MAX_DETAIL_BYTES = 2000
 local SHAPE = json.shape({
   "version", "id", "definition", "runtime", "model", "used_model", "status", "reason", "detail",
   "retryable", "over_budget", "runs", "retried", "cost_usd", "tokens", "duration_ms", "changes",
-  "run_id", "time",
+  "run_id", "time", "evidence", "evidence_detail",
 })
 
 ---@class batch.Result
@@ -28,6 +28,8 @@ local SHAPE = json.shape({
 ---@field status agentrun.Status|"missing"
 ---@field reason? string
 ---@field detail string
+---@field evidence? string
+---@field evidence_detail? string
 ---@field retryable boolean
 ---@field over_budget boolean the batch's budget stopped it, not a limit of its own
 ---@field runs integer
@@ -162,6 +164,7 @@ local function add_ending(begun, ending)
   local gateway = ending.gateway or {}
   begun.status, begun.reason, begun.time = ending.status, ending.reason, ending.time
   begun.detail = field.head(field.text(ending.detail), MAX_DETAIL_BYTES)
+  begun.evidence, begun.evidence_detail = ending.evidence, ending.evidence_detail
   begun.retryable = ending.retryable == true
   begun.over_budget = ending.status == "limit"
     and (begun.caps or {})["max_" .. ending.reason] ~= nil

@@ -12,8 +12,18 @@ local tasks = require("agentrun.batch.task")
 
 local summary = {}
 
-local FIGURES =
-  { "tasks", "passed", "failed", "missing", "pass_rate", "cost_usd", "tokens", "duration_ms" }
+local FIGURES = {
+  "tasks",
+  "passed",
+  "failed",
+  "missing",
+  "pass_rate",
+  "cost_usd",
+  "tokens",
+  "duration_ms",
+  "proved",
+  "review",
+}
 local TOTALS, GROUP =
   json.shape(FIGURES), json.shape(tables.concat({ "runtime", "model" }, FIGURES))
 
@@ -24,6 +34,8 @@ local TOTALS, GROUP =
 ---@field passed integer
 ---@field failed integer
 ---@field missing integer
+---@field proved integer of those that passed
+---@field review integer of those that failed
 ---@field pass_rate? number of the tasks that are not missing
 ---@field cost_usd? number of those whose cost is known
 ---@field tokens integer
@@ -41,6 +53,7 @@ local TOTALS, GROUP =
 ---@return batch.Tally
 local function new_tally(shape)
   local tally = { tasks = 0, passed = 0, failed = 0, missing = 0, tokens = 0, duration_ms = 0 }
+  tally.proved, tally.review = 0, 0
   return setmetatable(tally, shape)
 end
 
@@ -49,6 +62,8 @@ end
 local function add(tally, result)
   local outcome = looks.outcome(result)
   tally.tasks, tally[outcome] = tally.tasks + 1, tally[outcome] + 1
+  tally.proved = tally.proved + (result.evidence == "proved" and 1 or 0)
+  tally.review = tally.review + (result.status == "review" and 1 or 0)
   tally.tokens = tally.tokens + result.tokens
   tally.duration_ms = tally.duration_ms + result.duration_ms
   tally.cost_usd = result.cost_usd and result.cost_usd + (tally.cost_usd or 0) or tally.cost_usd

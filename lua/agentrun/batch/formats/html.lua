@@ -21,18 +21,24 @@ local FILES = {
   { "Events", "events.jsonl" },
   { "stderr", runs.STDERR },
 }
-local SECTIONS = { { "failed", "Failed" }, { "missing", "Missing" }, { "passed", "Passed" } }
+local SECTIONS = {
+  { "failed", "Failed" },
+  { "review", "To review" },
+  { "missing", "Missing" },
+  { "passed", "Passed" },
+}
 local ROW_CLASSES = { good = "task", bad = "task.problem", warn = "task.problem.mild" }
 
 ---@param totals batch.Tally
 ---@return formats.Markup
 local function verdict(totals)
-  local status = totals.failed > 0 and "failed"
+  local status = totals.failed > totals.review and "failed"
+    or totals.review > 0 and "review"
     or totals.missing > 0 and "interrupted"
     or "finished"
   local trouble = units.join(
     ", ",
-    totals.failed > 0 and totals.failed .. " failed",
+    looks.breakdown(totals),
     totals.missing > 0 and totals.missing .. " without a result"
   )
   local cells, figures = looks.cells(totals), {}
@@ -102,7 +108,7 @@ local function task_row(result, view)
     tag("span.meta.figure", result.cost_usd and looks.dollars(result.cost_usd)),
     tag("span.meta.figure", result.folder and units.duration(result.duration_ms)),
   }
-  local why = result.over_budget and looks.why(result) or result.detail
+  local why = result.over_budget and looks.why(result) or looks.shown(result) or result.detail
   local links = markup.each(result.folder and FILES or {}, function(file)
     local href = link_to(path.join(result.folder, file[2]), view.folder)
     return (file[2] ~= runs.PATCH or has_changes) and tag("a", { href = href }, file[1])
@@ -114,13 +120,16 @@ end
 
 ---@type batch.Format
 return function(summary, view)
-  local rows, sections = { failed = {}, missing = {}, passed = {} }, { comparison(summary) }
+  local rows, sections =
+    { failed = {}, review = {}, missing = {}, passed = {} }, { comparison(summary) }
   for result in summary.results() do
-    local list = rows[looks.outcome(result)]
+    local list = rows[result.status == "review" and "review" or looks.outcome(result)]
     list[#list + 1] = #list < MAX_ROWS and task_row(result, view) or nil
   end
+  local totals =
+    tables.merge(summary.totals, { failed = summary.totals.failed - summary.totals.review })
   for _, section in ipairs(SECTIONS) do
-    local id, total = section[1], summary.totals[section[1]]
+    local id, total = section[1], totals[section[1]]
     local content = tag("div.card", rows[id], parts.left_out(total - #rows[id], "task"))
     sections[#sections + 1] = total > 0
         and { id = id, title = section[2], note = units.plural(total, "task"), content = content }

@@ -30,7 +30,11 @@ local function test_case(result, class)
     { classname = class, name = result.id, time = seconds(result.duration_ms) },
     result.status ~= "finished"
       and tag(FAILURES[result.status] and "failure" or "error", problem, result.detail),
-    result.folder and tag("system-out", "Its files are in ", looks.place(result.folder))
+    result.folder
+      and tag(
+        "system-out",
+        units.join("\n", looks.shown(result), "Its files are in " .. looks.place(result.folder))
+      )
   )
 end
 

@@ -82,6 +82,26 @@ function looks.headline(totals)
   return ("%d of %s passed"):format(totals.passed, units.plural(totals.tasks, "task"))
 end
 
+--- "3 proved, 1 failed, 2 to review", without what there is none of.
+---@param totals batch.Tally
+---@return string
+function looks.breakdown(totals)
+  local failed = totals.failed - totals.review
+  return units.join(
+    ", ",
+    totals.proved > 0 and totals.proved .. " proved",
+    failed > 0 and failed .. " failed",
+    totals.review > 0 and totals.review .. " to review"
+  )
+end
+
+--- What the checks of a task that passed have shown, if it had any.
+---@param result batch.Result
+---@return string?
+function looks.shown(result)
+  return result.evidence ~= "none" and field.word(result.evidence_detail) or nil
+end
+
 --- A path as short as it can be from the current folder.
 ---@param name string
 ---@return string

@@ -13,16 +13,20 @@ local FIRST_NUMBER_COLUMN = 3
 
 ---@param summary batch.Summary
 ---@param view batch.View
-local function write_failures(summary, view)
+---@param is_review boolean whether to list those for review, or the others
+---@param total integer
+local function write_failures(summary, view, is_review, total)
   local rows = {}
   for result in summary.results() do
-    if looks.outcome(result) == "failed" and #rows < MAX_FAILURES then
+    local is_listed = looks.outcome(result) == "failed" and (result.status == "review") == is_review
+    if is_listed and #rows < MAX_FAILURES then
       local why = terminal.truncate(looks.why(result), WHY_COLUMNS)
       rows[#rows + 1] = { "", field.line(result.id), looks.label(result), why ~= "" and why or nil }
     end
   end
-  local more = summary.totals.failed - #rows
-  view.write(looks.paint("Failed:", "bad", view.color) .. "\n")
+  local more = total - #rows
+  local heading = is_review and "To review:" or "Failed:"
+  view.write(looks.paint(heading, is_review and "warn" or "bad", view.color) .. "\n")
   view.write(table.concat(aligned(rows), "\n") .. "\n")
   view.write(more > 0 and ("  and %d more, which --format json lists\n\n"):format(more) or "\n")
 end
@@ -46,8 +50,11 @@ end
 ---@type batch.Format
 return function(summary, view)
   local totals = summary.totals
-  if totals.failed > 0 then
-    write_failures(summary, view)
+  if totals.failed > totals.review then
+    write_failures(summary, view, false, totals.failed - totals.review)
+  end
+  if totals.review > 0 then
+    write_failures(summary, view, true, totals.review)
   end
   if totals.missing > 0 then
     write_missing(summary, view)
@@ -61,10 +68,12 @@ return function(summary, view)
   local verdict = units.join(
     ", ",
     looks.headline(totals),
-    totals.failed > 0 and totals.failed .. " failed",
+    looks.breakdown(totals),
     totals.missing > 0 and totals.missing .. " missing"
   )
-  local tone = totals.passed == totals.tasks and "good" or totals.failed > 0 and "bad" or "warn"
+  local tone = totals.passed == totals.tasks and "good"
+    or totals.failed > totals.review and "bad"
+    or "warn"
   view.write(("%s\n\n%s: "):format(table.concat(lines, "\n"), field.line(summary.name)))
   view.write(looks.paint(verdict .. ".", tone, view.color))
   view.write(
