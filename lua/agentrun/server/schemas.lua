@@ -162,7 +162,12 @@ schemas.by_name = {
     status = one_of("idle", "working", "asking", "ended"),
     hasRun = BOOLEAN,
     runEventCount = INTEGER,
-    ["verdict?"] = object({ status = STRING, ["reason?"] = STRING }),
+    ["verdict?"] = object({
+      status = STRING,
+      ["reason?"] = STRING,
+      ["evidence?"] = STRING,
+      ["evidenceDetail?"] = STRING,
+    }),
   })),
   Sessions = object({ sessions = list(ref("Session")) }),
   Message = object({
@@ -186,6 +191,8 @@ schemas.by_name = {
     ["verdict?"] = object({
       status = STRING,
       ["reason?"] = STRING,
+      ["evidence?"] = STRING,
+      ["evidence_detail?"] = STRING,
       number = { type = "integer", minimum = 1 },
       ["start?"] = INTEGER,
     }),

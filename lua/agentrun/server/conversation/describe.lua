@@ -39,6 +39,11 @@ return function(record)
     status = status_of(state),
     hasRun = pending.find(state.open, "start") ~= nil,
     runEventCount = record:count(journals.LOG),
-    verdict = state.verdict and { status = state.verdict.status, reason = state.verdict.reason },
+    verdict = state.verdict and {
+      status = state.verdict.status,
+      reason = state.verdict.reason,
+      evidence = state.verdict.evidence,
+      evidenceDetail = state.verdict.evidence_detail,
+    },
   })
 end

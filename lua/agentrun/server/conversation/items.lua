@@ -1,5 +1,6 @@
 -- The content of Sandbox Agent's items, from our events.
 
+local evidence = require("agentrun.report.formats.common.evidence")
 local hosts = require("agentrun.report.formats.common.hosts")
 local json = require("agentrun.core.json")
 local tables = require("agentrun.base.tables")
@@ -85,7 +86,14 @@ items.findings = {
   end,
   check = function(event)
     local label = event.passed and "check.passed" or "check.failed"
-    return { status(label, event.name), items.text(event.detail) }, not event.passed
+    local names = evidence.test_lines(evidence.failing(event), "failed")
+    local text = table.concat(tables.concat(names, { event.detail }), "\n")
+    return { status(label, event.name), items.text(text) }, not event.passed
+  end,
+  tests = function(event)
+    local lines = evidence.lines(evidence.read(event, false))
+    local text = lines[1] and items.text(table.concat(lines, "\n"))
+    return { status("tests", event.summary), text }, not event.evidence
   end,
   ["end"] = function(event)
     return { status("verdict." .. event.status, event.detail) }, event.status ~= "finished"

@@ -23,7 +23,7 @@ local TITLE_BYTES = 200
 ---@field native_id? string the runtime's own id for the conversation
 ---@field run_id? string the latest run's
 ---@field first_prompt? string its first line
----@field verdict? { status: string, reason?: string, number: integer, start?: integer } the
+---@field verdict? { status: string, number: integer, start?: integer, [string]: any } the
 ---latest `end`, with its place in the log and that of its `start`
 
 ---@alias server.Watcher fun(event: agentrun.Event, entry?: server.Entry)
@@ -78,6 +78,7 @@ end
 
 REMEMBER["end"] = function(state, event, number, entry)
   state.verdict = { status = event.status, reason = event.reason, number = number }
+  state.verdict.evidence, state.verdict.evidence_detail = event.evidence, event.evidence_detail
   state.verdict.start = entry and entry.number
 end
 

@@ -50,13 +50,13 @@ function leftOut(count, noun) {
 }
 
 /** @param {string} hunks */
-function diffLines(hunks) {
+export function diffLines(hunks) {
   const lines = hunks.split("\n");
   let [before, after] = [0, 0];
   const shown = lines.slice(0, MAX_LINES).map((line) => {
     const place = line.match(/^@@ -(\d+)\S* \+(\d+)/);
     if (place) [before, after] = [Number(place[1]), Number(place[2])];
-    if (place || line[0] === "\\") return tag("div.hunk", {}, line);
+    if (place || /^[^-+ ]/.test(line)) return tag("div.hunk", {}, line);
     return tag(
       { "+": "ins", "-": "del" }[line[0]] ?? "div",
       {},

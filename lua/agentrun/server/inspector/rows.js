@@ -134,6 +134,12 @@ export function factList(facts) {
   return tag("dl.facts", {}, pairs);
 }
 
+/** @param {{ id: string, message: ?string }[]} tests */
+function failingTests(tests) {
+  const lines = tests.map(({ id, message }) => `failed ${id}${message ? `: ${message}` : ""}`);
+  return block(lines.join("\n"));
+}
+
 /** @type {Record<string, (event: RunEvent) => Row | false>} for the events that make one row */
 export const ROWS = {
   start: (event) => ({
@@ -177,14 +183,14 @@ export const ROWS = {
       problem: status,
       meta: duration(duration_ms),
     },
-  check: ({ kind, name, passed, detail, duration_ms }) => ({
+  check: ({ kind, name, passed, detail, duration_ms, failing }) => ({
     look: "check",
     kind,
     title: name,
     problem: !passed && "failed",
     badge: tag("span.badge", {}, "passed"),
     meta: duration(duration_ms),
-    body: detail && (() => block(detail)),
+    body: detail && (() => [!passed && failing?.[0] && failingTests(failing), block(detail)]),
     isOpen: !passed,
   }),
 };

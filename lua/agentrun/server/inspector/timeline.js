@@ -4,6 +4,7 @@
 import { changesCard } from "./changes.js";
 import { fill, tag } from "./dom.js";
 import { clipped, ROWS, rowElement, toolRow, unfold } from "./rows.js";
+import { testsCard } from "./tests.js";
 import { clock, dotted, duration, plural, usageFigures } from "./units.js";
 import { verdictCard } from "./verdict.js";
 
@@ -17,6 +18,7 @@ import { verdictCard } from "./verdict.js";
  * @property {Map<string, { number: number, kind: string, depth: number }>} agents
  * @property {Map<string, HTMLElement>} messages those that still grow, by type and parent
  * @property {RunEvent} [changes]
+ * @property {boolean} [hasFailedCheck]
  */
 
 const COLORS = 6;
@@ -117,6 +119,15 @@ export class Timeline {
     },
     changes: (event) => {
       this.#run.changes = event;
+    },
+    check: (event) => {
+      this.#run.hasFailedCheck ||= !event.passed;
+      this.#addRow(ROWS.check(event), event);
+    },
+    tests: (event) => {
+      const card = testsCard(event, this.#run.hasFailedCheck);
+      if (card) this.element.append(card);
+      else this.#addRow({ look: "event", kind: "tests", title: clipped(event.summary) }, event);
     },
     end: (event) => this.#endRun(event),
   };

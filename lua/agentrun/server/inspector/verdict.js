@@ -22,7 +22,8 @@ export function lookOf(status) {
 }
 
 /** @param {import("./api.js").RunEvent} end */
-export function verdictCard({ status, reason, detail, advice, overridden, duration_ms, usage }) {
+export function verdictCard(end) {
+  const { status, reason, detail, evidence_detail, advice, overridden, duration_ms, usage } = end;
   const { title, tone, icon } = lookOf(status);
   const aside = (name, text) => tag("p.aside", {}, tag("b", {}, name), tag("span", {}, text));
   const figures = [
@@ -38,6 +39,7 @@ export function verdictCard({ status, reason, detail, advice, overridden, durati
       tag("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, tag("path", { d: icon })),
       tag("h1", { "aria-level": 2 }, title, reason && [" ", tag("code", {}, reason)]),
       detail && tag("p.prose", {}, clipped(detail)),
+      evidence_detail && aside("Tests", evidence_detail),
       advice && aside("Next", advice),
       overridden && aside("Script", `changed the verdict from ${overridden}`),
     ),
