@@ -354,6 +354,12 @@ function Driver:halt(why, signal)
   return self:finish()
 end
 
+--- Whether a run is under way or about to be, if only an idle one.
+---@return boolean
+function Driver:has_run()
+  return self.task ~= nil
+end
+
 ---@return boolean
 function Driver:is_at_work()
   return self.prompts[1] ~= nil or self.has_exchange == true

@@ -86,8 +86,11 @@ function Conversation:take(batch)
       end)
     elseif event.type == "prompt" then
       self:save_prompt(event.text)
-    elseif event.type == "check" then
+    end
+    if event.type == "check" then
       log("%s %s: %s", event.kind, event.passed and "passed" or "failed", event.name)
+    elseif event.type == "tests" then
+      log("%s", event.summary)
     elseif event.type == "start" then
       for _, note in ipairs(event.notes) do
         log("%s", note)

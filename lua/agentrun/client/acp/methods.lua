@@ -78,6 +78,19 @@ function methods.leave(connection, conversation)
   return conversation.driver:finish()
 end
 
+--- Ends the run, whose events then show the checks and the verdict.
+---@param connection acp.Connection
+---@param conversation acp.Conversation
+---@return table
+local function give_verdict(connection, conversation)
+  if not conversation.driver:has_run() then
+    local words = "No run is under way, so there is nothing to judge."
+    methods.show(connection, conversation, translate.chunk("agent_message_chunk", words))
+  end
+  conversation.driver:finish():await()
+  return { stopReason = "end_turn" }
+end
+
 ---@type table<string, fun(connection: acp.Connection, params: table): table?>
 local METHODS = {}
 
@@ -116,6 +129,9 @@ METHODS["session/prompt"] = function(connection, params)
   if connection.prompts[conversation] then
     local refusal = "the last prompt is still being answered; wait, or cancel it"
     peers.refuse(peers.INVALID_REQUEST, refusal)
+  end
+  if said.text:match("^%s*/(%S+)%s*$") == translate.VERDICT_COMMAND then
+    return give_verdict(connection, conversation)
   end
   local prompt = conversation:prompt(said)
   connection.prompts[conversation] = prompt

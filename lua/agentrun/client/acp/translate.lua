@@ -1,18 +1,23 @@
 -- Turns our events into the Agent Client Protocol's shapes, and its shapes into our commands.
 
+local evidence = require("agentrun.report.formats.common.evidence")
 local field = require("agentrun.runtime.kit.field")
 local hosts = require("agentrun.report.formats.common.hosts")
 local json = require("agentrun.core.json")
 local peer = require("agentrun.client.acp.peer")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+local units = require("agentrun.report.formats.common.units")
 
 local translate = {}
 
 local VERSION = 1
-local STOP_REASONS = { turns = "max_turn_requests", tokens = "max_tokens" }
+local STOP_REASONS = { turns = "max_turn_requests", tokens = "max_tokens", gave_up = "end_turn" }
 local KINDS =
   { shell = "execute", read = "read", edit = "edit", search = "search", fetch = "fetch" }
+
+--- Ends the run, so that its checks and its verdict are shown while the session is still open.
+translate.VERDICT_COMMAND = "verdict"
 
 --- Each id is the reply that it stands for.
 translate.PERMISSION_OPTIONS = {
@@ -99,8 +104,46 @@ function translate.warning(title, text)
   }
 end
 
+--- What judging has found. Editors read Markdown, and the agent chose the lines, so they are code.
+---@param is_good any
+---@param title string
+---@param lines string[]
+---@return table
+local function finding(is_good, title, lines)
+  local text = table.concat(lines, "\n")
+  local code = text:find("%S") and "    " .. text:gsub("\r\n?", "\n"):gsub("\n", "\n    ")
+  local status = is_good and "completed" or "failed"
+  return tables.merge(translate.warning(title, code), { status = status })
+end
+
 ---@type table<string, fun(event: agentrun.Event): table?>
 local UPDATES = {
+  start = function()
+    local description = "Run the checks, and show the verdict on the changes so far"
+    return {
+      sessionUpdate = "available_commands_update",
+      availableCommands = { { name = translate.VERDICT_COMMAND, description = description } },
+    }
+  end,
+  check = function(event)
+    local title = ("%s %s: %s"):format(
+      event.kind,
+      event.passed and "passed" or "failed",
+      event.name
+    )
+    local names = evidence.test_lines(evidence.failing(event), "failed")
+    return finding(event.passed, title, tables.concat(names, { event.detail }))
+  end,
+  tests = function(event)
+    local shown = evidence.read(event, false)
+    return finding(event.evidence, shown.summary, evidence.lines(shown))
+  end,
+  ["end"] = function(event)
+    local cause = event.reason or event.evidence ~= "none" and event.evidence
+    local title = units.join(" ", event.status, cause and "(" .. cause .. ")")
+    local lines = { units.join("\n", event.detail, event.evidence_detail, event.advice) }
+    return finding(event.status == "finished", title, lines)
+  end,
   text_delta = function(event)
     return not event.parent and translate.chunk("agent_message_chunk", event.text) or nil
   end,
