@@ -23,6 +23,12 @@ for _, name in ipairs({ "text", "rich", "markdown", "github", "junit", "html" })
       assert.not_matches("is new", shown)
     end)
 
+    it("does not say of a test that fails that it passes", function()
+      local events = formats.review()
+      events[4].tests[1].after = "failed"
+      assert.matches("rounds.-fails, though its check passes", (formats.render(name, events)))
+    end)
+
     it("says what an honest run has shown, and leaves its test files alone", function()
       local shown = formats.render(name, proved())
       assert.matches("1 test failed before and passes now", shown)

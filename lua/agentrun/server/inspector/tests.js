@@ -12,6 +12,7 @@ const OPEN_FILES = 10;
 function doubtAbout({ after, original }) {
   if (!after) return "no longer runs";
   if (after === "skipped") return "is now skipped";
+  if (after === "failed") return "fails, though its check passes";
   if (original === "failed") return "fails as it was, and passes only as changed";
   return "passes only as changed";
 }

@@ -72,6 +72,8 @@ local function doubt_about(test)
     return "no longer runs"
   elseif test.after == "skipped" then
     return "is now skipped"
+  elseif test.after == "failed" then
+    return "fails, though its check passes"
   elseif test.original == "failed" then
     return "fails as it was, and passes only as changed"
   end
