@@ -117,9 +117,13 @@ for _, backend in ipairs({ "bubblewrap", "landlock" }) do
       local folder = add_submodule(project())
       git.commit(folder, { large = POINTER:format(LARGE_ID) })
       fs.populate(folder, { [LARGE_OBJECT] = "large\n" })
+      fs.populate(folder, { [".git/lfs/objects/cd/cd/later"] = "later\n" })
       git.commit(folder .. "/module", { code = "later\n" })
       local script = [[
         grep -x large large; grep -x old module/code
+        test "$(cat "$(sed -n 2p .git/objects/info/alternates)"/../lfs/objects/*/*/*)" = large
+        test -z "$(git -C module cat-file --batch-all-objects --batch | grep -ax later)"
+        test ! -e .git/modules
         test -z "$(git -C module status --short 2>&1)"
         test -z "$(git status --short module 2>&1)"]]
       run_in(folder, script, { "--revision", "HEAD" }):expect(0)

@@ -45,6 +45,57 @@ describe("--revision", function()
   end)
 end)
 
+for _, backend in ipairs({ "bubblewrap", "landlock" }) do
+  describe("the history of a --revision on " .. backend, function()
+    local function run_in(cwd, script, ...)
+      need(backend == "landlock" and "landlock" or "sandbox")
+      return shell_agent.run(script, { "--backend", backend, ... }, { cwd = cwd })
+    end
+
+    it("has what came before, and no later ref, reflog or object", function()
+      local folder = history()
+      git.run(folder, "tag", "--annotate", "--message=old", "noted", "v1")
+      git.run(folder, "tag", "v2")
+      git.run(folder, "gc", "--quiet")
+      git.run(folder, "stash", "--quiet")
+      local later = git.run(folder, "rev-parse", "HEAD")
+      local sealed = ([[
+        test "$(git for-each-ref --format='%%(refname:short)' | xargs)" = "noted v1"
+        test "$(git describe)" = noted; git fsck
+        test -z "$(git cat-file --batch-all-objects --batch | grep -ax -e new -e unsaved)"
+        test -z "$(grep -rl %s .git)"]]):format(later)
+      run_in(folder, sealed, "--revision=v1", "--clean-checks", "--check", sealed):expect(0)
+      run_in(folder, "git cat-file -e " .. later, "--copy"):expect(0)
+    end)
+
+    it("hides the repository of a worktree, and one that is borrowed from", function()
+      local origin, shown = history(), fs.temp_dir()
+      git.run(shown, "clone", "--quiet", "--bare", origin, "lender")
+      git.run(shown, "clone", "--quiet", "--shared", "lender", "main")
+      git.run(shown .. "/main", "worktree", "add", "--quiet", "../linked")
+      fs.populate(shown, { ["lender/objects/info/mark"] = "\n" })
+      local script = "git cat-file -e v1:src/code; cd %s; test -e main/src/code; "
+        .. 'test "$(cat main/.git/HEAD lender/objects/info/mark | wc -l)" = %d'
+      local cwd, both = shown .. "/linked", "--allow-read=" .. shown
+      run_in(cwd, script:format(shown, 0), both, "--revision=v1"):expect(0)
+      run_in(cwd, script:format(shown, 2), both, "--copy"):expect(0)
+    end)
+  end)
+end
+
+describe("a sealed history", function()
+  it("can be made of a shallow clone, and of a partial one", function()
+    local origin = git.commit(history(), {})
+    git.run(origin, "config", "uploadpack.allowFilter", "true")
+    for _, option in ipairs({ "--depth=1", "--filter=blob:none" }) do
+      local cwd = fs.temp_dir()
+      git.run(cwd, "clone", "--quiet", option, "file://" .. origin, ".")
+      local script = "git log --oneline; git commit -q --allow-empty -m x; git gc -q; git fsck"
+      shell_agent.run(script, { "--revision=HEAD" }, { cwd = cwd }):expect(0)
+    end
+  end)
+end)
+
 describe("--copy-except", function()
   it("leaves out the folder, which a copy otherwise has", function()
     local options, script = { cwd = history() }, "test -e src/code; test -e build"

@@ -290,6 +290,7 @@ end
 local function make_plan(self, request)
   local config, asked, draft = self.config, self.asked, self.draft
   local workspaces = host.state_folder and path.join(host.state_folder, "workspaces")
+  local originals = draft and tables.concat({ draft.of }, draft.git.sealed_off) or {}
   local plan = plans.make({
     workdir = self.workdir,
     work_root = self.work_root,
@@ -313,7 +314,7 @@ local function make_plan(self, request)
     allow_write = self:translate_all(asked.allow_write),
     protect = tables.concat(self.protected, self.own_files, self.unsaved),
     deny_read = self:translate_all(asked.deny_read, config.values.env_file),
-    conceal = tables.concat({ draft and draft.of }, { workspaces }, config.grants.hidden),
+    conceal = tables.concat(originals, { workspaces }, config.grants.hidden),
   })
   local harmless = self:translate_all({}, paths.harmless_env_files(config, asked.deny_read))
   plan.harmless = tables.collect(harmless, fs.realpath)

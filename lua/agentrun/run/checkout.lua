@@ -111,7 +111,7 @@ function Checkout:make_draft(range)
   local selection = drafting.selection(config)
   if range then
     self.run.commits = failure.unless("usage", project.resolve_range(context, range))
-    selection.revision = self.run.commits.start
+    selection.revision, selection.is_sealed = self.run.commits.start, false
   end
   return (failure.unless("setup", project.draft(context, self:folder("draft"), selection)))
 end

@@ -29,6 +29,7 @@ function drafting.selection(config)
   named = tables.concat(named, values.env_file or {}, paths.of_scripts(config))
   return {
     revision = revision,
+    is_sealed = revision ~= nil,
     except = tables.concat(values.copy_except or {}, { host.state_folder }),
     named = tables.collect(named, files.resolve),
   }

@@ -10,6 +10,7 @@ local locations = require("agentrun.project.git.repository")
 local path = require("agentrun.base.path")
 local ref_files = require("agentrun.project.git.ref_files")
 local rewind = require("agentrun.project.git.rewind")
+local sealed = require("agentrun.project.draft.sealed")
 local tables = require("agentrun.base.tables")
 local tree = require("agentrun.core.tree")
 
@@ -23,6 +24,9 @@ local SHARED_PARTS = tables.set({
   "config", "hooks", "info", "objects", "packed-refs", "refs", "reftable", "shallow",
 })
 
+--- Those of them that hold no history.
+local SETTINGS_PARTS = tables.set({ "config", "hooks", "info", "shallow" })
+
 --- What ties a git folder to checkouts in other places, or to a command that is running there.
 local TIES = tables.set({ "commondir", "gitdir", "locked", "worktrees", "gc.pid" })
 
@@ -34,6 +38,7 @@ local ALTERNATES = "objects/info/alternates"
 
 ---@class draft.GitFolders
 ---@field lenders table<string, string> for each of its git folders, the user's that lends to it
+---@field sealed_off string[] the user's folders that hold more history than it may see
 ---@field package context project.Context
 ---@field package copier draft.Copier
 ---@field package inherited table<string, string> the `lenders` of the draft that is being copied
@@ -140,6 +145,17 @@ function GitFolders:copy(from, git_dir, parts)
   end
 end
 
+--- Makes a repository of a folder that has been given a part of another's.
+---@param git_dir string
+---@param head git.Head
+---@param tools git.Tools
+local function complete(git_dir, head, tools)
+  cut_ties(git_dir)
+  need(files.make_folders(git_dir .. "/refs"))
+  need(files.write_atomic(git_dir .. "/HEAD", "ref: refs/heads/main\n"))
+  tools:run_all(rewind.head(git_dir, head))
+end
+
 --- Gives a new folder the repository's history, and a HEAD.
 ---@param common_dir string
 ---@param git_dir string
@@ -147,10 +163,33 @@ end
 ---@param tools git.Tools
 function GitFolders:copy_history(common_dir, git_dir, head, tools)
   self:copy(common_dir, git_dir, SHARED_PARTS)
-  cut_ties(git_dir)
-  need(files.make_folders(git_dir .. "/refs"))
-  need(files.write_atomic(git_dir .. "/HEAD", "ref: refs/heads/main\n"))
-  tools:run_all(rewind.head(git_dir, head))
+  complete(git_dir, head, tools)
+end
+
+--- Gives a new folder the repository's history up to a commit, which becomes its HEAD.
+---@param location agentrun.Repository
+---@param git_dir string
+---@param commit string
+---@param tools git.Tools
+---@param store string a folder outside the draft, in which the objects can be kept
+function GitFolders:copy_sealed(location, git_dir, commit, tools, store)
+  local refs, tips, requests = sealed.refs(tools, location, commit), { commit }, {}
+  for name, id in pairs(refs) do
+    table.insert(tips, id)
+    table.insert(requests, ("create %s\0%s\0"):format(name, id))
+  end
+  local lender = path.join(store, tostring(#files.names(store)))
+  sealed.pack(tools, location, tips, lender)
+  self.sealed_off = tables.concat(self.sealed_off, sealed.sources(location))
+
+  self:copy(location.common_dir, git_dir, SETTINGS_PARTS)
+  need(fs.remove_tree(git_dir .. "/info/refs"))
+  if files.is_folder(location.common_dir .. "/reftable") then
+    need(files.make_folders(git_dir .. "/reftable"))
+  end
+  self:borrow(git_dir, lender)
+  complete(git_dir, { commit = commit }, tools)
+  tools:run(git.command(git_dir, { "update-ref", "-z", "--stdin", stdin = table.concat(requests) }))
 end
 
 --- Adds the git folders of a repository's submodules.
@@ -245,10 +284,14 @@ function git_folders.new(context, copier, parent)
   if parent then
     own = parent.own
   end
-  return setmetatable(
-    { context = context, copier = copier, inherited = inherited, lenders = {}, own = own },
-    GitFolders
-  )
+  return setmetatable({
+    context = context,
+    copier = copier,
+    inherited = inherited,
+    lenders = {},
+    own = own,
+    sealed_off = parent and parent.sealed_off or {},
+  }, GitFolders)
 end
 
 return git_folders

@@ -159,12 +159,8 @@ function drafts.make(context, folder, selection)
   local inner = assert(path.relative(context.workdir, self.of))
   self.workdir = path.absolute(inner, self.root)
   if selection.revision then
-    revisions.write(
-      context,
-      self.git,
-      read_revision(context, selection.revision, {}).commit,
-      self.root
-    )
+    local commit = read_revision(context, selection.revision, {}).commit
+    revisions.write(context, self, commit, selection.is_sealed)
   else
     working_tree.copy_all(context, self, selection)
   end

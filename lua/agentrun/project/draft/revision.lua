@@ -1,5 +1,6 @@
 --- Writes a commit's files into a draft, with those of its submodules and of Git LFS that are on
 --- this machine. Nothing is fetched.
+local disks = require("agentrun.project.disk")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local find_submodule = require("agentrun.project.git.submodule")
@@ -21,16 +22,17 @@ local POINTER = "^version https://git%-lfs%.github%.com/spec/v1\noid sha256:((%x
 
 ---@class draft.Checkout
 ---@field context project.Context
----@field git draft.GitFolders
+---@field draft project.Draft
 ---@field tools git.Tools
+---@field sealed_store? string where a history that ends at the commit is kept, if one is wanted
 
 --- Puts the content of large files in place of their pointers.
 ---@param location agentrun.Repository
 ---@param root string
 ---@param names string[]
----@return boolean has_replaced
+---@return string[] objects those that were used, from the git folder
 function revisions.replace_pointers(location, root, names)
-  local store, has_replaced = location.common_dir .. "/lfs/objects", false
+  local store, used = location.common_dir .. "/lfs/objects", {}
   for _, name in ipairs(fs.lstat(store) and names or {}) do
     local text = files.read_beneath(root, name, MAX_POINTER_BYTES) or ""
     local id, first, second = text:match(POINTER)
@@ -44,10 +46,26 @@ function revisions.replace_pointers(location, root, names)
         end
         need(to:flush())
       end
-      has_replaced = true
+      table.insert(used, object)
     end
   end
-  return has_replaced
+  return tables.unique(used)
+end
+
+--- A sealed history needs the large files of its last commit, so that git can put them back.
+---@param draft project.Draft
+---@param objects string[]
+---@param from string
+---@param to string
+local function copy_large_files(draft, objects, from, to)
+  local disk <close> = disks.open({})
+  for _, object in ipairs(objects) do
+    local folder = assert(path.parent(path.join(to, object)))
+    need(files.make_folders(folder))
+    local source = path.join(from, object)
+    draft.copier:add(assert(path.parent(source)), folder, { disk:entry(source) })
+  end
+  draft.copier:flush()
 end
 
 --- Where the user has the history of a checkout's submodule.
@@ -75,12 +93,21 @@ local function check_out(job, location, commit, root)
       { GIT_OBJECT_DIRECTORY = git_dir .. "/objects", GIT_INDEX_FILE = git_dir .. "/index" }
     job.tools:run(command)
   end
-  job.git:copy_history(location.common_dir, git_dir, { commit = commit }, job.tools)
-  job.git:copy_modules(location.git_dir, git_dir)
+  local folders = job.draft.git
+  if job.sealed_store then
+    folders:copy_sealed(location, git_dir, commit, job.tools, job.sealed_store)
+  else
+    folders:copy_history(location.common_dir, git_dir, { commit = commit }, job.tools)
+    folders:copy_modules(location.git_dir, git_dir)
+  end
   read_tree("-um")
   local index = indexes.of({ root = root, git_dir = git_dir, common_dir = git_dir })
-  if revisions.replace_pointers(location, root, index:paths()) then
+  local large = revisions.replace_pointers(location, root, index:paths())
+  if large[1] then
     read_tree() -- git would take the new sizes for changes.
+  end
+  if job.sealed_store then
+    copy_large_files(job.draft, large, location.common_dir, folders.lenders[git_dir])
   end
   for _, name in ipairs(index:submodules()) do
     local inner = revisions.find_submodule(location, root, name)
@@ -93,15 +120,20 @@ local function check_out(job, location, commit, root)
 end
 
 ---@param context project.Context
----@param folders draft.GitFolders
+---@param draft project.Draft
 ---@param commit string
----@param root string
-function revisions.write(context, folders, commit, root)
+---@param is_sealed? boolean no later commit is to be readable
+function revisions.write(context, draft, commit, is_sealed)
   local blanks = context.store .. "/blank"
+  local sealed_store = is_sealed and files.resolve(context.store) .. "/sealed" or nil
   need(files.make_folders(blanks))
-  local tools <close> = git.tools(context.open_box, { read = { blanks }, write = { root } })
-  local job = { context = context, git = folders, tools = tools }
-  check_out(job, assert(context.repository), commit, root)
+  if sealed_store then
+    need(files.make_folders(sealed_store))
+  end
+  local tools <close> =
+    git.tools(context.open_box, { read = { blanks }, write = { draft.root, sealed_store } })
+  local job = { context = context, draft = draft, tools = tools, sealed_store = sealed_store }
+  check_out(job, assert(context.repository), commit, draft.root)
 end
 
 return revisions

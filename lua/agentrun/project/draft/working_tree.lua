@@ -25,6 +25,7 @@ local MARKS = tables.concat(ignores.REBUILT_MARKS, { ".gitignore" })
 
 ---@class draft.Selection
 ---@field revision? string a checkout of this, in place of the files that are not ignored
+---@field is_sealed? boolean its history ends at that revision
 ---@field except? string[] folders to leave out
 ---@field named? string[] real paths that a sandbox has rules for, and must find in the draft
 
