@@ -570,6 +570,7 @@ function Out:withdraw(id) end
 ---@field env? table<string, string>
 ---@field files? table<string, string> contents, by path in `folder`
 ---@field programs? table<string, string> shell scripts that stand in for installed programs; in one, the name means the real program
+---@field script? string shell commands that run first, where the check will run
 ---@field programs_if? string a shell condition, without which there are no stand-ins
 
 --- A check that has ended.
@@ -586,6 +587,8 @@ function Out:withdraw(id) end
 ---@field settings? string[] globs: what only judges, such as settings, hooks, and what would shadow the runner
 ---@field builds? string[] globs: build files and manifests
 ---@field reports? string[] globs: where in the project it writes results
+---@field inline? string[] globs: source files that may hold tests too
+---@field restore? fun(before: string?, after: string?): string such a file with its old tests; `after` itself if they have not changed
 ---@field is_fallback? boolean it is asked only if no other runner was seen
 ---@field prepare? fun(check: agentrun.RunnerCheck): agentrun.RunnerSetup?
 ---@field read? fun(seen: agentrun.RunnerSeen): agentrun.TestResult[]?, boolean? nothing if it did not run; then whether its report was cut short

@@ -31,9 +31,11 @@ local FIELDS = {
   settings = GLOBS,
   builds = GLOBS,
   reports = GLOBS,
+  inline = GLOBS,
   prepare = FUNCTION,
   read = FUNCTION,
   canary = FUNCTION,
+  restore = FUNCTION,
   is_fallback = { is_flag, "true or false" },
 }
 

@@ -7,8 +7,16 @@ local tables = require("agentrun.base.tables")
 local runners = {}
 
 local BUILT_IN = {
+  "busted",
+  "cargo",
+  "ctest",
+  "go",
+  "gradle",
   "junit",
+  "make",
+  "maven",
   "pytest",
+  "rspec",
   "tap",
 }
 
@@ -18,6 +26,8 @@ local BUILT_IN = {
 ---@field settings string[]
 ---@field builds string[]
 ---@field reports string[]
+---@field inline? string[] globs: source files that may hold tests too
+---@field restore? fun(before: string?, after: string?): string such a file, with its old tests
 ---@field is_fallback? boolean
 ---@field is_projects? boolean
 ---@field prepare? fun(check: agentrun.RunnerCheck): agentrun.RunnerSetup?
@@ -63,6 +73,7 @@ function runners.all(config)
           is_projects = is_projects,
           prepare = callable(name, runner.prepare),
           canary = callable(name, runner.canary),
+          restore = callable(name, runner.restore),
         })
     end
   end

@@ -89,6 +89,9 @@ function setup.apply(known, place, command, spawn)
       env = tables.merge(env, strings(runner, asked.env))
       contents =
         tables.merge(contents, strings(runner, asked.files), { [results .. "/.keep"] = "" })
+      if type(asked.script) == "string" then
+        enlisting["/" .. runner.name] = ("(\n%s\n) >/dev/null 2>&1\n"):format(asked.script)
+      end
       for name, body in pairs(strings(runner, asked.programs)) do
         local own = shell.quote(path.join(place.folder, "programs/" .. name))
         contents[("programs/%s/%s"):format(name, name)] = STAND_IN:format(own, body)
