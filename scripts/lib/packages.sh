@@ -65,6 +65,7 @@ projects file:/usr/share/maven-repo/org/apache/maven/plugins/maven-surefire-plug
 projects file:/usr/share/maven-repo/org/apache/maven/plugins/maven-resources-plugin libmaven-resources-plugin-java - -
 projects file:/usr/share/maven-repo/junit/junit junit4 -    -
 projects linux:ccache       ccache           -             -
+runners linux:rspec         ruby-rspec       -             -
 runners file:/usr/bin/pytest python3-pytest -             -
 runners file:/usr/share/doc/python3-pytest-xdist python3-pytest-xdist - -
 engines linux:sbatch        slurm-wlm        -             -

@@ -1,22 +1,6 @@
+local jvm_project = require("support.jvm_project")
 local projects = require("support.projects")
 local shell = require("support.shell")
-
-local POM = [[
-<project>
-  <modelVersion>4.0.0</modelVersion>
-  <groupId>com.example</groupId><artifactId>app</artifactId><version>1</version>
-  <properties>
-    <maven.compiler.source>17</maven.compiler.source>
-    <maven.compiler.target>17</maven.compiler.target>
-  </properties>
-  <dependencies>
-    <dependency>
-      <groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version>
-    </dependency>
-  </dependencies>
-  <build><plugins>%s</plugins></build>
-</project>
-]]
 
 local SETTINGS = [[
 <settings>
@@ -38,18 +22,6 @@ public class AppTest {
 }
 ]]
 
---- Each at the newest version that Debian has.
-local function plugins()
-  local found = {}
-  for _, name in ipairs({ "resources", "compiler", "surefire" }) do
-    local folder = ("/usr/share/maven-repo/org/apache/maven/plugins/maven-%s-plugin"):format(name)
-    local version = shell.try("sh", "-c", 'ls -v "$0" | tail -n 1', folder)
-    local plugin = "<plugin><artifactId>maven-%s-plugin</artifactId><version>%s</version></plugin>"
-    table.insert(found, plugin:format(name, version))
-  end
-  return table.concat(found)
-end
-
 -- Apache's own mvnw is in no package. Like it, this one runs the Maven under ~/.m2/wrapper.
 local MVNW = 'exec "$HOME"/.m2/wrapper/dists/apache-maven/0/bin/mvn "$@"\n'
 
@@ -69,7 +41,7 @@ projects.describe("Maven", {
     [".gitignore"] = "target\n",
     [".mvn/jvm.config"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n",
     ["mvnw"] = MVNW,
-    ["pom.xml"] = POM:format(plugins()),
+    ["pom.xml"] = jvm_project.pom(),
     ["src/test/java/AppTest.java"] = TEST,
   },
   warm = WARM,
