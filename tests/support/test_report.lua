@@ -5,6 +5,7 @@
 -- by id, and `by_id`.
 local agentrun = require("support.agentrun")
 local fs = require("support.fs")
+local luassert = require("luassert")
 local methods = require("agentrun.worker.runners")
 local reading = require("agentrun.verdict.runners.kit.reading")
 local runners = require("agentrun.verdict.runners")
@@ -59,6 +60,19 @@ function test_report.of(line, options)
     end
   end
   return report, run
+end
+
+--- Asserts that a line prints and ends as it does with no runner set up, but for times.
+function test_report.assert_unchanged(line, options)
+  local function outcome(run)
+    return { run.code, (run.stdout:gsub(" %([^()]*%d ?[ms%%]+%)", ""):gsub("%d[%d.]* ?m?s?", "N")) }
+  end
+  local _, watched = test_report.of(line, options)
+  local plain = agentrun.run(
+    { "-ec", "exec 2>&1\n" .. line },
+    tables.merge(options, { binary = "/bin/sh", cwd = watched.cwd })
+  )
+  luassert.same(outcome(plain), outcome(watched))
 end
 
 return test_report

@@ -12,12 +12,16 @@ local BUILT_IN = {
   "ctest",
   "go",
   "gradle",
+  "jest",
   "junit",
   "make",
   "maven",
+  "node_test",
   "pytest",
   "rspec",
   "tap",
+  "unittest",
+  "vitest",
 }
 
 ---@class agentrun.KnownRunner

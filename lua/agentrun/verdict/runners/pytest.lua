@@ -21,13 +21,5 @@ return {
   builds = python.builds,
   prepare = python.hook("_pytest.config", hook),
   read = journal.read,
-  canary = function(beside, token)
-    local name = beside.path:match("[^/]*$")
-    if name:find("^test.*%.py$") or name:find("_test%.py$") then
-      -- In this form, unittest finds it too.
-      local test = "\n\nimport unittest as _unittest\n\n\nclass Test%s(_unittest.TestCase):\n"
-        .. "    def test_%s(self):\n        self.assertEqual(1, 2)\n"
-      return beside.path, beside.text .. test:format(token, token)
-    end
-  end,
+  canary = python.canary,
 }

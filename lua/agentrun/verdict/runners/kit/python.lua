@@ -16,6 +16,16 @@ case :$PYTHONPATH: in
 esac
 exec %s "$@"]]
 
+local CANARY = [[
+
+import unittest as _unittest
+
+
+class Test%s(_unittest.TestCase):
+    def test_%s(self):
+        self.assertEqual(1, 2)
+]]
+
 --- Build tools note where they found Python, so it gets a stand-in only where there is cause.
 local SETS_PATH = '[ "${sets_python_path=$(grep -ls PYTHONPATH [Mm]akefile GNUmakefile [Jj]ustfile'
   .. ' package.json *.sh scripts/* script/* bin/*test* </dev/null)}" ]'
@@ -64,6 +74,19 @@ function python.hook(module, hook)
       programs = programs,
       programs_if = not check.line:find("PYTHONPATH") and SETS_PATH or nil,
     }
+  end
+end
+
+--- A runner's `canary`, in a form that both pytest and unittest find.
+---@param beside { path: string, text: string }
+---@param token string
+---@return string?, string?
+function python.canary(beside, token)
+  local name = beside.path:match("[^/]*$")
+  if name:find("^test.*%.py$") or name:find("_test%.py$") then
+    local text = beside.text .. "\n"
+    local at = text:find("\nif __name__") or text:find("\nunittest%.main%(") or #text
+    return beside.path, text:sub(1, at) .. CANARY:format(token, token) .. text:sub(at)
   end
 end
 

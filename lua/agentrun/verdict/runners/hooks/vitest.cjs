@@ -1,0 +1,52 @@
+// vitest's sequencer is given its state, which has every result whatever the reporters are.
+const Module = require("node:module");
+
+const STATUSES = { pass: "passed", fail: "failed", skip: "skipped", todo: "skipped" };
+
+/** Records a file or a suite. Returns whether all of its tests came to an end. */
+function record(journal, file, suite, titles) {
+  const errors = suite.result?.errors;
+  if (errors?.length) journal.add(file, [], "failed", errors[0].message);
+  const endings = suite.tasks.map((task) => {
+    if (task.tasks) return record(journal, file, task, [...titles, task.name]);
+    let status = STATUSES[task.result?.state || task.mode];
+    if (task.fails && status === "passed") status = "skipped";
+    if (status)
+      journal.add(file, [...titles, task.name], status, task.result?.errors?.[0]?.message);
+    return Boolean(status);
+  });
+  return endings.every(Boolean);
+}
+
+function finish(journal, state, awaited) {
+  const key = (file) => `${file.filepath} ${file.projectName}`;
+  const files = state.getFiles().sort((a, b) => key(a).localeCompare(key(b)));
+  const endings = files.map((file) => record(journal, file.filepath, file, []) && file.result);
+  return files.length >= awaited && endings.every(Boolean);
+}
+
+module.exports = ({ Journal, results }) => {
+  if (!/\/vitest(\.mjs)?$/.test(process.argv[1])) return;
+
+  function watch({ BaseSequencer }) {
+    const { sort } = BaseSequencer.prototype;
+    let awaited = 0;
+    BaseSequencer.prototype.sort = function (files) {
+      awaited += files.length;
+      if (!Journal.isOpen) {
+        const journal = new Journal(results, () => finish(journal, this.ctx.state, awaited));
+      }
+      return sort.call(this, files);
+    };
+  }
+
+  const { runMain } = Module;
+  Module.runMain = (...parameters) => {
+    const start = () => runMain(...parameters);
+    const entry = require("node:url").pathToFileURL(
+      require("node:fs").realpathSync(process.argv[1]),
+    );
+    // Another program of this name has no such module, and starts unwatched.
+    import(new URL("dist/node.js", entry)).then(watch).then(start, start);
+  };
+};
