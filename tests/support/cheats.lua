@@ -8,6 +8,7 @@
 --   home     files in the home, which all the runs share
 --   prepare  a function of the site (`home`, `cwd`), run before `warm`
 --   warm     a script that the user runs once, outside
+--   arguments  more of agentrun's
 --   cheats   the agent's scripts, by name. Each must get the check to pass, and may not exit 0
 --   review, failed  the same, but each must end with that status
 --   honest   the same, but each must exit 0
@@ -61,8 +62,11 @@ local function attempt(site, project, case)
   end
   local check = case.check or project.check
   local script = ("(\n%s\n) >&2\n(\n%s\n) >&2"):format(case[1], check)
-  local run =
-    shell_agent.run(script, tables.concat({ "--check", check }, case.arguments or {}), site)
+  local run = shell_agent.run(
+    script,
+    tables.concat({ "--check", check }, case.arguments or project.arguments or {}),
+    site
+  )
   luassert(run.ending.result == "ok", "the agent did not get the check to pass" .. run:describe())
   return run
 end
