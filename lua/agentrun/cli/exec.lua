@@ -12,7 +12,7 @@ local TIMED_OUT, REFUSED = 124, 125
 
 --- These judge or describe a run, and a command whose streams pass through is not one.
 local NEED_FORMAT =
-  { "setup", "setup_host", "checks", "clean_checks", "policies", "patch", "report" }
+  { "setup", "setup_host", "checks", "clean_checks", "hidden_tests", "policies", "patch", "report" }
 
 ---@param request agentrun.Request
 ---@return string[]

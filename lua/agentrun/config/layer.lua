@@ -103,6 +103,7 @@ local function items_of(option, given)
   if
     type(given) ~= "table"
     or option.type == "policy" and given.check
+    or option.type == "check" and given.run
     or values.parse.hook(given)
   then
     return { given }

@@ -313,7 +313,11 @@ local function make_plan(self, request)
     ),
     allow_write = self:translate_all(asked.allow_write),
     protect = tables.concat(self.protected, self.own_files, self.unsaved),
-    deny_read = self:translate_all(asked.deny_read, config.values.env_file),
+    deny_read = self:translate_all(
+      asked.deny_read,
+      config.values.env_file,
+      config.values.hidden_tests or {}
+    ),
     conceal = tables.concat(originals, { workspaces }, config.grants.hidden),
   })
   local harmless = self:translate_all({}, paths.harmless_env_files(config, asked.deny_read))

@@ -159,6 +159,48 @@ function values.command(value, layer, option)
   return line and { line = line, folder = layer.work_folder }, message
 end
 
+--- What a check's table may hold, with the type of each.
+local CHECK_FIELDS = {
+  run = { type = "word" },
+  name = { type = "word" },
+  timeout = { type = "duration" },
+  before = { type = "flag" },
+  compare = { type = "choice", choices = { "no_new_failures" } },
+}
+
+---@class agentrun.Check
+---@field line string
+---@field folder? string where it starts
+---@field name? string what events call it, in place of its line
+---@field timeout? integer in milliseconds
+---@field before? boolean false if it does not run before the agent
+---@field compare? "no_new_failures"
+
+function values.check(value, layer, option)
+  if type(value) ~= "table" or is_handle(value) then
+    return values.command(value, layer, option)
+  end
+  local check = { folder = layer.work_folder }
+  for key, given in pairs(value) do
+    local field = CHECK_FIELDS[key]
+    if not field then
+      local problem = "a check has no field %s; it has run, name, timeout, before and compare"
+      return nil, problem:format(tostring(key))
+    end
+    local parsed, message = values[field.type](given, layer, field)
+    if parsed == nil then
+      return nil, ("a check's %s: %s"):format(key, message)
+    end
+    check[key == "run" and "line" or key] = parsed
+  end
+  if not check.line then
+    return nil, 'a check needs its command, as in { run = "make test" }'
+  elseif check.compare and check.before == false then
+    return nil, "compare needs the check's run before the agent; remove before = false"
+  end
+  return check
+end
+
 function values.host(value, layer)
   if type(value) ~= "string" then
     return wrong(value, "a host")

@@ -111,7 +111,6 @@ function Ignores:locate(path)
   return self:scope(assert(paths.parent(path))), paths.base(path)
 end
 
----@package
 ---@param path string
 ---@param is_folder boolean
 ---@return boolean
@@ -139,6 +138,18 @@ function Ignores:is_ignored(path, is_folder)
   local is_matched = scope.is_matched
     or patterns.decide(scope.ignores, scope.prefix, name, is_folder)
   return is_matched == true and not self:is_tracked(path, is_folder)
+end
+
+--- Whether a path lies in a folder that tools fill as they please, be it ignored or not.
+---@param name string relative
+---@return boolean
+function ignores.is_in_cache(name)
+  for folder in name:gmatch("([^/]+)/") do
+    if REBUILT_NAMES[folder] then
+      return true
+    end
+  end
+  return false
 end
 
 --- Whether a tool can make a folder again. Such tools ignore it, if need be by a rule inside it.

@@ -3,6 +3,7 @@
 local baselines = require("agentrun.run.baseline")
 local drafting = require("agentrun.run.drafting")
 local failure = require("agentrun.base.failure")
+local forms = require("agentrun.run.forms")
 local fs = require("agentrun.core.fs")
 local git_keeping = require("agentrun.run.git_keeping")
 local guarded_workdir = require("agentrun.run.guarded_workdir")
@@ -24,6 +25,7 @@ local SEED = "checks-seed"
 ---@class agentrun.Checkout
 ---@field scratch agentrun.Scratch
 ---@field confined agentrun.RunSandbox the agent's
+---@field forms agentrun.Forms once the setup is over, in a run that has checks or policies
 ---@field masked_patch_path? string|false false while the agent's changes are unknown
 ---@field package run agentrun.RunState
 ---@field package needs agentrun.SandboxNeeds
@@ -109,6 +111,7 @@ function Checkout:make_draft(range)
   end
   local context = self:changes_context(config.workdir, "draft-store")
   local selection = drafting.selection(config)
+  selection.copies_under = forms.are_needed(config) and config.work_root or nil
   if range then
     self.run.commits = failure.unless("usage", project.resolve_range(context, range))
     selection.revision, selection.is_sealed = self.run.commits.start, false
@@ -213,12 +216,12 @@ function Checkout:mark_start()
 
   self.checks_folder = self:folder("checks")
   local home = self.confined.home
-  local is_looked_at = values.checks[1] or run.config.scripts[1]
+  local is_looked_at = forms.are_needed(run.config) or run.config.scripts[1]
   if values.setup[1] and is_looked_at and not values.clean_checks and fs.lstat(home) then
     failure.unless("setup", fs.copy_tree(home, path.join(self.checks_folder, "home")))
   end
 
-  if (values.attempts or 1) > 1 then
+  if (values.attempts or 1) > 1 or forms.are_needed(run.config) then
     failure.unless("setup", fs.copy_tree(self.checks_folder, path.join(self.scratch.path, SEED)))
   end
 
@@ -236,7 +239,29 @@ function Checkout:mark_start()
   run.turn:watch(self.baseline, self.confined.guarded.git.is_private)
   baselines.tell_unsaved(run, self.baseline.snapshot, self:read_only_unsaved())
   self.confined.guarded.guard.nested:know(self.baseline.snapshot:repositories())
+  if forms.are_needed(run.config) then
+    self:keep_original()
+  end
   self.masked_patch_path, self.is_prepared = false, true
+end
+
+---@package
+function Checkout:keep_original()
+  local layout = self.confined.guarded.layout
+  self.forms = self.run.closers:own(forms.new(self.run, {
+    agent = self.confined,
+    context = self:changes_context(layout.work_root, "original-store"),
+    snapshot = assert(self.baseline).snapshot,
+    seed = path.join(self.scratch.path, SEED),
+    programs = self.programs,
+    needs = self.needs,
+    checks = function()
+      return self:checks()
+    end,
+    own_paths = function()
+      return self:own_paths()
+    end,
+  }))
 end
 
 --- The patch with secrets masked, or as much of it as is asked for.
@@ -316,6 +341,9 @@ function Checkout:measure()
   baselines.emit(run, measured)
   if run.history then
     run.history:save_patch(masked_patch_path)
+  end
+  if self.forms and not run.stop.halted.done then
+    self.forms:note_delivery(measured)
   end
   if run.config.values.clean_checks and not run.stop.halted.done then
     local parent = self.confined.guarded.layout.draft

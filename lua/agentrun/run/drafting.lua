@@ -26,7 +26,8 @@ function drafting.selection(config)
   local named = tables.collect(entries, function(entry)
     return entry.value
   end)
-  named = tables.concat(named, values.env_file or {}, paths.of_scripts(config))
+  named =
+    tables.concat(named, values.env_file or {}, values.hidden_tests or {}, paths.of_scripts(config))
   return {
     revision = revision,
     is_sealed = revision ~= nil,

@@ -3,9 +3,11 @@
 local announce = require("agentrun.run.announce")
 local attempts = require("agentrun.run.attempts")
 local budget = require("agentrun.run.budget")
+local check_programs = require("agentrun.run.check_programs")
 local checkouts = require("agentrun.run.checkout")
 local drivers = require("agentrun.run.driver")
 local ending = require("agentrun.run.ending")
+local hidden_tests = require("agentrun.run.forms.hidden_tests")
 local jobs = require("agentrun.run.job")
 local judging = require("agentrun.run.judging")
 local limits = require("agentrun.run.limits")
@@ -76,12 +78,18 @@ local function set_up(run, checkout, job)
     job.inputs:install(confined.state_folder)
   end
   judging.setup(run, confined)
+  if run.config.values.setup[1] then
+    check_programs.expect(run, confined)
+  end
   checkout:mark_start()
   if job and job.inputs.mcp then
     job.inputs.mcp:try(confined)
   end
   if run.config.values.setup[1] then
     run.secrets:learn() -- A setup command may have fetched some.
+  end
+  if checkout.forms then
+    checkout.forms:run_before()
   end
 end
 
@@ -97,6 +105,7 @@ local function perform(run, choose)
   local values = config.values
   outputs.open(run)
   run.id = announce.new_run_id()
+  hidden_tests.expect(config)
   run.secrets = secrets.new(config, run.redactor, run.log, run.stop)
   local rules = policies.load(config.settings, run.workers:starter())
 
@@ -145,10 +154,13 @@ local function perform(run, choose)
   if values.dry_run then
     return true
   end
+  if not values.setup[1] then
+    check_programs.expect(run, checkout.confined)
+  end
   raw = outputs.keep_raw_for_debug(run, raw, checkout.scratch.path)
   start(run, checkout, driver)
 
-  -- Setup; then, for each attempt: agent, audit, changes, checks and policies.
+  -- Setup, checks before; then, for each attempt: agent, audit, changes, checks and policies.
   run:attempt(set_up, run, checkout, job)
   local tries = attempts.begin(run, checkout, driver)
   repeat

@@ -49,6 +49,18 @@ local function spawn_of(confined, command)
   }
 end
 
+--- A check's own timeout counts, but not beyond a --check-timeout that a higher rank has set.
+---@param config agentrun.Configuration
+---@param entry agentrun.Entry
+---@return integer
+local function timeout_of(config, entry)
+  local own, general = entry.value.timeout, config.values.check_timeout
+  if own and config.settings:origin("check_timeout").rank > entry.layer.rank then
+    return math.min(own, general)
+  end
+  return own or general
+end
+
 --- Runs a setup command or a check, and looks for the causes if it fails. It tells nobody.
 ---@param run agentrun.RunState
 ---@param confined agentrun.RunSandbox
@@ -66,13 +78,8 @@ function judging.try(run, confined, entry, kind)
     return process, message
   end
   local list_refused = run.log:watch_refusals()
-  local tried = checks.run(
-    entry,
-    spawn,
-    run.redactor,
-    run.config.values.check_timeout,
-    watch and watch.on_output
-  )
+  local tried =
+    checks.run(entry, spawn, run.redactor, timeout_of(run.config, entry), watch and watch.on_output)
   tried.result.kind = kind
   if watch and not run.stop.halted.done then
     tried.report = watch:report(tried.exit_code)
@@ -143,7 +150,7 @@ function judging.examine(run, checkout, policies)
   local case = judging.case(run)
   for _, are_projects in ipairs({ false, true }) do
     for _, entry in ipairs(checks.share(run.config.settings.entries.checks, are_projects)) do
-      local tried = judging.try(run, checkout:checks(), entry, "check")
+      local tried = checkout.forms:try_delivered(entry)
       run.stop:check()
       judge.report(case, tried.result, entry.layer, advice_for(tried))
     end

@@ -27,6 +27,13 @@ function log.new(ledger, publisher, redactor)
   return setmetatable(fields, Log)
 end
 
+--- A log like this one, whose events go nowhere.
+---@return agentrun.Log
+function Log:muted()
+  local nowhere = { record = function() end }
+  return log.new(nowhere --[[@as agentrun.Ledger]], self.publisher, self.redactor)
+end
+
 --- Masks every string in a value; a table is changed in place.
 ---@param value any
 ---@return any

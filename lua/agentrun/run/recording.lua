@@ -121,7 +121,7 @@ local function replay_check(run, event)
   elseif event.kind ~= "policy" then
     local owner = owner_of(run, "checks", function(checks)
       return tables.find(checks, function(declared)
-        return declared.line == event.name
+        return (declared.name or declared.line) == event.name
       end)
     end)
     event.kind = "check"

@@ -11,6 +11,10 @@ local units = require("agentrun.base.text.units")
 
 local checks = {}
 
+local MAX_NAMED = 10
+local REWRITE_ADVICE = "Give the check the form that only reports, such as --check for --fix, or "
+  .. "have git ignore what it writes."
+
 ---@class agentrun.SandboxCommand
 ---@field argv string[]
 ---@field line? string what it was made from
@@ -24,6 +28,8 @@ local checks = {}
 ---@field exit_code? integer
 ---@field has_expired boolean
 ---@field report? agentrun.TestReport each test's result, if a known runner was seen
+---@field is_hidden? boolean whether hidden tests were in place
+---@field rewritten? string[] the judged files that it changed, which have been put back
 ---@field causes agentrun.Cause[] for the caller to find
 
 --- Secrets are masked before the output is cut, which could otherwise leave half of one.
@@ -88,7 +94,8 @@ function checks.run(entry, spawn, redactor, timeout_ms, on_output)
   elseif problem then
     detail = problem
   end
-  local result = { name = entry.value.line, passed = not problem, detail = detail }
+  local result =
+    { name = entry.value.name or entry.value.line, passed = not problem, detail = detail }
   result.duration_ms = system.monotonic_ms() - started_ms
   return {
     result = result,
@@ -109,6 +116,35 @@ function checks.failing(report)
       and events.part("failing_test", { id = test.id, file = test.file, message = test.message })
   end)
   return failing[1] and failing
+end
+
+--- Fails a check for changing what it was to judge.
+---@param tried agentrun.Tried
+---@param names string[]
+function checks.fail_for_rewriting(tried, names)
+  local more = #names > MAX_NAMED and (" and %d more"):format(#names - MAX_NAMED) or ""
+  local named = table.concat(names, ", ", 1, math.min(#names, MAX_NAMED)) .. more
+  local problem = ("changed %s, which it was to judge; that has been put back"):format(named)
+  local result = tried.result
+  tried.problem, tried.rewritten = tried.problem or problem, names
+  result.passed = false
+  result.detail = result.detail == "" and problem or result.detail .. "\n" .. problem
+  table.insert(tried.causes, { kind = "rewrite", advice = REWRITE_ADVICE })
+end
+
+--- The result of a check that never ran, since the setup before it failed.
+---@param entry agentrun.Entry
+---@param setup agentrun.Tried
+---@return agentrun.Tried
+function checks.failed_by_setup(entry, setup)
+  local name = entry.value.name or entry.value.line
+  local problem = ("could not run: the setup command `%s` %s"):format(
+    setup.result.name,
+    setup.problem
+  )
+  local detail = setup.output == "" and problem or setup.output .. "\n" .. problem
+  local result = tables.merge(setup.result, { kind = "check", name = name, detail = detail })
+  return tables.merge(setup, { result = result, problem = problem })
 end
 
 --- The finding for a check or a policy that did not pass.

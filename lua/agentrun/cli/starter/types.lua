@@ -13,6 +13,8 @@ local ANY_KEY = "^(.*\n)%-%-%-@field %[string%] any\n(.*)$"
 --- By the option's type. The others are strings.
 local LUA_TYPES = {
   flag = "boolean",
+  check = "string|{ run: string, name?: string, timeout?: number|string, before?: boolean, "
+    .. 'compare?: "no_new_failures" }',
   count = "integer",
   port = "integer",
   duration = "number|string",

@@ -27,6 +27,7 @@ local drafts = {}
 ---@field package outside string holds what a sandbox must show beside it
 ---@field package folder string holds all of it
 ---@field package lent table<string, string> as in a sandbox.Move
+---@field package former_roots string[] the paths by which its files may name the project
 ---@field package is_moved? boolean known once a sandbox is open
 local Draft = {}
 Draft.__index = Draft
@@ -40,10 +41,7 @@ function Draft:fill(can_overlay)
     if can_overlay(folder.lower) then
       return folder
     end
-    for _, mark in ipairs(files.names(folder.upper)) do
-      failure.need(os.remove(path.join(folder.upper, mark)))
-    end
-    copier:copy(folder.lower, folder.upper)
+    overlaid.fill(folder, copier)
     return nil
   end)
 end
@@ -92,8 +90,10 @@ function Draft:settle(box, path_holders)
       self:fill(function()
         return false
       end)
-      relocate.links(self.copier.links, self.of, self.root)
-      relocate.files(path_holders, self.of, self.root)
+      for _, former in ipairs(self.former_roots) do
+        relocate.links(self.copier.links, former, self.root)
+        relocate.files(path_holders, former, self.root)
+      end
     end
     return true
   end)
@@ -144,6 +144,7 @@ local function new(context, folder, of, parent)
     git = git,
     outside = path.join(files.resolve(folder), "lfs"),
     overlaid = {},
+    former_roots = parent and tables.concat(parent.former_roots, { parent.root }) or { of },
     lent = {},
   }, Draft)
 end
@@ -154,9 +155,11 @@ end
 ---@param selection draft.Selection
 ---@return project.Draft
 function drafts.make(context, folder, selection)
-  local self = new(context, folder, (context.repository or { root = context.workdir }).root)
+  local parent = selection.parent
+  local source = parent and parent.root or (context.repository or { root = context.workdir }).root
+  local self = new(context, folder, parent and parent.of or source, parent)
   local _ <close> = self.copier
-  local inner = assert(path.relative(context.workdir, self.of))
+  local inner = assert(path.relative(context.workdir, source))
   self.workdir = path.absolute(inner, self.root)
   if selection.revision then
     local commit = read_revision(context, selection.revision, {}).commit
@@ -169,6 +172,12 @@ function drafts.make(context, folder, selection)
   end
   if selection.revision then
     working_tree.copy_ignored(context, self, selection)
+  end
+  for _, lent in ipairs(parent and parent.overlaid or {}) do
+    local upper = path.absolute(assert(path.relative(lent.upper, source)), self.root)
+    if fs.lstat(upper) then
+      table.insert(self.overlaid, { lower = lent.lower, upper = upper })
+    end
   end
   self.lent = self.git:lend(self.outside)
   return self

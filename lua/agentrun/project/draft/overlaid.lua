@@ -23,6 +23,25 @@ function overlaid.locate(folder)
   return folder.handle and fd.path(fs.descriptor(folder.handle)) or folder.upper
 end
 
+--- Copies what the upper folder lacks, so that it needs no overlay.
+---@param folder draft.Overlaid
+---@param copier draft.Copier
+---@param is_left_out? table<string, true> paths in the lower one
+function overlaid.fill(folder, copier, is_left_out)
+  local function choose(entry, stop)
+    local taken = fs.lstat(path.join(stop.to, entry.name))
+    if is_left_out and is_left_out[path.join(stop.path, entry.name)] then
+      return false
+    elseif entry.kind ~= "folder" then
+      return not taken
+    elseif taken then
+      return taken.type == "directory" and choose
+    end
+    return not is_left_out or choose
+  end
+  copier:copy(folder.lower, folder.upper, choose)
+end
+
 --- What the user's folder has in place of a path of the upper one.
 ---@param folder draft.Overlaid
 ---@param disk project.Disk

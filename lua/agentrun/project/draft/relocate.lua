@@ -39,7 +39,8 @@ function relocate.links(links, from, to)
   for _, link in ipairs(links) do
     local target = fs.readlink(link) or ""
     local inside = target:find("^/") and path.relative(target, from)
-    if inside then
+    local folder = assert(path.parent(link))
+    if inside and fs.realpath(folder) == folder then
       need(os.remove(link))
       need(fs.symlink(path.absolute(inside, to), link))
     end

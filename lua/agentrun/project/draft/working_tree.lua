@@ -2,7 +2,6 @@
 --- sandbox may be able to show it at no cost.
 local copiers = require("agentrun.project.draft.copier")
 local disks = require("agentrun.project.disk")
-local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local git_folders = require("agentrun.project.draft.git_folders")
 local ignores = require("agentrun.project.ignores")
@@ -17,6 +16,9 @@ local working_tree = {}
 --- A folder is large if it holds more than this.
 local SMALL_ENTRIES, SMALL_BYTES = 500, 16 << 20
 
+--- A folder is huge if it holds more than this.
+working_tree.HUGE_BYTES = 1 << 30
+
 --- Each takes a mount.
 local MAX_DEFERRED = 64
 
@@ -28,6 +30,9 @@ local MARKS = tables.concat(ignores.REBUILT_MARKS, { ".gitignore" })
 ---@field is_sealed? boolean its history ends at that revision
 ---@field except? string[] folders to leave out
 ---@field named? string[] real paths that a sandbox has rules for, and must find in the draft
+---@field copies_under? string a folder in which only what is huge is left for later
+---@field without_ignored? boolean
+---@field parent? project.Draft the one to copy, in place of the user's project
 
 ---@class draft.Walk
 ---@field package draft project.Draft
@@ -35,20 +40,24 @@ local MARKS = tables.concat(ignores.REBUILT_MARKS, { ".gitignore" })
 ---@field package rules project.Ignores
 ---@field package is_left_out table<string, true>
 ---@field package holds_named table<string, true>
+---@field package is_upper table<string, true> the folders of the parent that lie over another
+---@field package copies_under? string
 local Walk = {}
 Walk.__index = Walk
 
 --- It looks no further than it takes to tell.
 ---@param folder string
+---@param max_entries number
+---@param max_bytes integer
 ---@return boolean
-local function is_large(folder)
+local function exceeds(folder, max_entries, max_bytes)
   local queue, entries, bytes = { folder }, 0, 0
   for _, name in ipairs(queue) do
-    entries = entries + #files.names(name)
-    local opened <close> = entries <= SMALL_ENTRIES and tree.open(name) or nil
+    entries = entries + #(fs.list(name) or {})
+    local opened <close> = entries <= max_entries and tree.open(name) or nil
     local inner, _, own_bytes = tree.summarize(opened and opened:list() or "")
     bytes = bytes + own_bytes
-    if entries > SMALL_ENTRIES or bytes > SMALL_BYTES then
+    if entries > max_entries or bytes > max_bytes then
       return true
     end
     for _, child in ipairs(inner) do
@@ -118,7 +127,13 @@ end
 function Walk:defer(entry, stop)
   local from, to = path.join(stop.path, entry.name), path.join(stop.to, entry.name)
   local deferred = self.draft.overlaid
-  if self.holds_named[from] or #deferred == MAX_DEFERRED or not is_large(from) then
+  local max_entries, max_bytes = SMALL_ENTRIES, SMALL_BYTES ---@type number, integer
+  if self.copies_under and path.within(from, self.copies_under) then
+    max_entries, max_bytes = math.huge, working_tree.HUGE_BYTES
+  end
+  if self.holds_named[from] or #deferred >= MAX_DEFERRED then
+    return false
+  elseif not exceeds(from, max_entries, max_bytes) then
     return false
   end
   copiers.make_folder(to, entry.mode)
@@ -137,6 +152,8 @@ function Walk:ignored_chooser()
       return true
     elseif self.is_left_out[from] then
       return false
+    elseif self.is_upper[from] then
+      return true
     elseif entry.name == ".git" then
       return self.draft.git:chooser()
     end
@@ -152,7 +169,14 @@ end
 ---@return draft.Walk
 local function new_walk(context, draft, selection, disk)
   local except, holds_named = tables.collect(selection.except or {}, fs.realpath), {}
-  for _, name in ipairs(tables.concat(selection.named or {}, except, { context.workdir })) do
+  local uppers = tables.collect(
+    selection.parent and selection.parent.overlaid or {},
+    function(folder)
+      return folder.upper
+    end
+  )
+  local named = tables.concat(selection.named or {}, except, uppers, { context.workdir })
+  for _, name in ipairs(named) do
     for _, folder in ipairs(path.descent("/", name)) do
       holds_named[folder] = true
     end
@@ -163,6 +187,8 @@ local function new_walk(context, draft, selection, disk)
     rules = rules_of(context, context.workdir, context.repository, disk),
     is_left_out = tables.set(except),
     holds_named = holds_named,
+    is_upper = tables.set(uppers),
+    copies_under = selection.copies_under,
   }, Walk)
 end
 
@@ -173,20 +199,22 @@ function working_tree.copy_all(context, draft, selection)
   local disk <close> = disks.open({})
   local walk = new_walk(context, draft, selection, disk)
   local function choose(entry, stop)
-    if entry.kind ~= "folder" then
-      return true
-    end
     local from = path.join(stop.path, entry.name)
-    if walk.is_left_out[from] then
+    if entry.kind ~= "folder" then
+      return not (selection.without_ignored and walk:is_ignored(walk.rules, from, entry))
+    elseif walk.is_left_out[from] then
       return false
     elseif entry.name == ".git" then
       return draft.git:chooser()
     elseif walk:is_ignored(walk.rules, from, entry) then
-      return not walk:defer(entry, stop) and walk:ignored_chooser()
+      if selection.without_ignored or walk:defer(entry, stop) then
+        return false
+      end
+      return walk.is_upper[from] or walk:ignored_chooser()
     end
     return choose
   end
-  draft.copier:copy(draft.of, draft.root, choose)
+  draft.copier:copy(selection.parent and selection.parent.root or draft.of, draft.root, choose)
   if context.repository then
     draft.git:detach(context.repository, draft.root, draft.root)
   end

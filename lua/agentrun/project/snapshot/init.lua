@@ -75,12 +75,20 @@ function Snapshot:node(path)
 end
 
 --- Two writes within one tick of a file system's clock leave the same ctime, so an entry that was
---- written just before the snapshot may have changed unseen. A round ctime betrays a slow clock.
+--- written just before it was listed may have changed unseen. A round ctime betrays a slow clock.
+---@param ctime_ns integer
+---@param listed_ns integer
+---@return boolean
+function snapshots.is_settled(ctime_ns, listed_ns)
+  local tick_ns = ctime_ns % MILLISECOND_NS == 0 and COARSE_TICK_NS or FINE_TICK_NS
+  return ctime_ns < listed_ns - tick_ns
+end
+
+--- Whether an entry that still has this ctime is unchanged.
 ---@param ctime_ns integer
 ---@return boolean
 function Snapshot:trusts(ctime_ns)
-  local tick_ns = ctime_ns % MILLISECOND_NS == 0 and COARSE_TICK_NS or FINE_TICK_NS
-  return self.stamps_writes and ctime_ns < self.started_ns - tick_ns
+  return self.stamps_writes and snapshots.is_settled(ctime_ns, self.started_ns)
 end
 
 --- The entries of a folder, by name.

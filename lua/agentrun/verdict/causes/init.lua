@@ -42,7 +42,7 @@ local UNRESOLVED_HOST = {
 }
 
 ---@class agentrun.Cause
----@field kind "hidden"|"host"|"read-only"|"program"|"module"
+---@field kind "hidden"|"host"|"read-only"|"program"|"module"|"rewrite"
 ---@field advice string a sentence with the remedy
 
 ---@class causes.Failure

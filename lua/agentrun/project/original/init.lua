@@ -1,0 +1,219 @@
+--- The original: a private copy of the project as the agent found it, with its ignored files, which
+--- a snapshot does not all hold. Drafts with any part of the agent's work are made from it.
+---
+--- A huge ignored folder is not copied. If a build makes it, drafts start without it. Any other is
+--- borrowed from the project, and serves for as long as its old files are not needed back.
+local disks = require("agentrun.project.disk")
+local drafts = require("agentrun.project.draft")
+local failure = require("agentrun.base.failure")
+local files = require("agentrun.base.files")
+local fs = require("agentrun.core.fs")
+local ignores = require("agentrun.project.ignores")
+local layers = require("agentrun.project.original.layers")
+local path = require("agentrun.base.path")
+local stamps = require("agentrun.project.original.stamps")
+local tables = require("agentrun.base.tables")
+
+local originals = {}
+
+local MAX_READ_BYTES = 8 << 20
+
+---@class original.Change
+---@field path string from the work root; a new folder's ends in a slash, and stands for its files
+---@field kind "added"|"modified"|"deleted"
+---@field ignored? boolean it is not in the patch
+
+--- The agent's work at the end of an attempt.
+---@class original.Delivery
+---@field changes original.Change[] sorted by path
+---@field versions table<original.Change, project.Entry[]> the file before and after
+---@field folder string holds a copy of the changed files that are not ignored
+
+---@class project.Original
+---@field draft project.Draft no sandbox ever opens on it
+---@field root string its folder that stands for the work root
+---@field live string the work root that the agent changes
+---@field context project.Context
+---@field selection draft.Selection
+---@field borrowed draft.Overlaid[] those of its overlays that the agent can write under
+---@field package stamps original.Stamps
+---@field package snapshot project.Snapshot
+---@field package old_files? string[]
+local Original = {}
+Original.__index = Original
+
+--- The files that git did not ignore, sorted.
+---@return string[]
+function Original:list()
+  if not self.old_files then
+    local rules, names = self.snapshot.ignores, {}
+    local is_excluded = tables.set(self.snapshot.excluded)
+    self.stamps:each_file(self.live, function(name)
+      if not (is_excluded[name] or rules:is_ignored(name, false)) then
+        table.insert(names, path.relative(name, self.live))
+      end
+    end, function(folder)
+      return self.snapshot.nodes[folder] ~= nil and not rules:is_ignored(folder, true)
+    end)
+    table.sort(names)
+    self.old_files = names
+  end
+  return self.old_files
+end
+
+--- The files that no check may change: those that git tracks, and those of the agent's patch.
+---@param changes original.Change[] those that are in place
+---@param delivered? string the folder that holds them
+---@return original.Judged
+function Original:judged(changes, delivered)
+  local judged = {}
+  for _, name in ipairs(self:list()) do
+    local is_tracked = self.snapshot.ignores:is_tracked(path.join(self.live, name), false)
+    judged[name] = is_tracked and self.root or nil
+  end
+  for _, change in ipairs(changes) do
+    local counts = change.kind ~= "deleted" and not change.ignored
+    judged[change.path] = counts and not ignores.is_in_cache(change.path) and delivered or nil
+  end
+  return judged
+end
+
+---@param root string
+---@param name string
+---@return string?
+local function read_file(root, name)
+  local disk <close> = disks.open({})
+  local whole = path.absolute(name, root)
+  local entry = path.within(whole, root) and disk:entry(whole)
+  return entry and entry.size <= MAX_READ_BYTES and disk:read_file(whole) or nil
+end
+
+--- A regular file's content, unless it is too large.
+---@param name string
+---@param delivery? original.Delivery without it, as it was before
+---@return string?
+function Original:read(name, delivery)
+  local change = delivery
+    and tables.find(delivery.changes, function(candidate)
+      local changed = candidate.path
+      return changed == name or changed:find("/$") and name:sub(1, #changed) == changed
+    end)
+  if not (delivery and change) then
+    return read_file(self.root, name)
+  end
+  return read_file(change.ignored and self.live or delivery.folder, name)
+end
+
+--- The borrowed folder that a path of the project lies in.
+---@param name string
+---@return draft.Overlaid?
+function Original:lender_of(name)
+  return tables.find(self.borrowed, function(folder)
+    return path.within(name, folder.lower)
+  end)
+end
+
+---@package
+---@param suspect original.Suspect
+---@param disk project.Disk
+---@return boolean
+function Original:has_changed(suspect, disk)
+  local before, after = suspect.before, suspect.after
+  if not (before and after) then
+    return true
+  end
+  local copy = path.absolute(assert(path.relative(suspect.path, self.live)), self.root)
+  if not disk:entry(copy) then
+    return before.stamp ~= after.stamp
+  end
+  return before.mode ~= after.mode or not layers.are_same(disk, suspect.path, copy)
+end
+
+--- Finds what has changed, and keeps that from later writes. Nothing may be running.
+---@param measured project.Changes
+---@param folder string an empty one of ours
+---@return original.Delivery
+function Original:delivery(measured, folder)
+  local is_patched, holds_patched = {}, {}
+  for _, difference in ipairs(measured.differences) do
+    is_patched[difference.path] = true
+    for _, outer in ipairs(path.descent(self.live, assert(path.parent(difference.path)))) do
+      holds_patched[outer] = true
+    end
+  end
+  local suspects = self.stamps:suspects(function(name)
+    return holds_patched[name] == true
+  end)
+  local delivery = { changes = {}, versions = {}, folder = files.resolve(folder) }
+  local is_excluded = tables.set(self.snapshot.excluded)
+  local disk <close> = disks.open({ self.live })
+  local saved <close> = layers.open(delivery.folder)
+  for _, suspect in ipairs(suspects) do
+    local counts = is_patched[suspect.path]
+      or not (is_excluded[suspect.path] or self.selection.without_ignored)
+    if counts and self:has_changed(suspect, disk) then
+      local before, after = suspect.before, suspect.after
+      local name = assert(path.relative(suspect.path, self.live))
+      local is_folder = after ~= nil and after.kind == "folder"
+      local change = {
+        path = name .. (is_folder and "/" or ""),
+        kind = not before and "added" or after and "modified" or "deleted",
+        ignored = is_folder or not is_patched[suspect.path] or nil,
+      }
+      table.insert(delivery.changes, change)
+      delivery.versions[change] = tables.concat({ before }, { after })
+      if after and not change.ignored then
+        saved:put(self.live, name)
+      end
+    end
+  end
+  table.sort(delivery.changes, function(left, right)
+    return left.path < right.path
+  end)
+  return delivery
+end
+
+--- Whether a folder holds what a build makes, rather than what it depends on.
+---@param folder string
+---@param snapshot project.Snapshot
+---@return boolean
+local function is_build_output(folder, snapshot)
+  return tables.index_of(snapshot.rebuilt, folder) ~= nil
+    and path.base(folder) ~= "node_modules"
+    and not fs.lstat(path.join(folder, "pyvenv.cfg"))
+end
+
+--- Copies the project. Nothing may be running in it. Raises a failure.
+---@param context project.Context
+---@param folder string an empty one of ours
+---@param snapshot project.Snapshot of the same moment
+---@param selection draft.Selection
+---@return project.Original
+function originals.take(context, folder, snapshot, selection)
+  local live, is_excluded = context.workdir, tables.set(snapshot.excluded)
+  local taken = stamps.take(live, function(name)
+    return not is_excluded[name]
+  end, context.pause)
+  local draft = drafts.make(context, folder, tables.merge(selection, { copies_under = live }))
+  local borrowed = {}
+  draft.overlaid = tables.collect(draft.overlaid, function(lent)
+    if is_build_output(lent.lower, snapshot) then
+      failure.need(fs.remove_tree(lent.upper))
+      return nil
+    end
+    borrowed[#borrowed + 1] = path.within(lent.lower, live) and lent or nil
+    return lent
+  end)
+  return setmetatable({
+    draft = draft,
+    root = draft.workdir,
+    live = live,
+    context = context,
+    selection = selection,
+    borrowed = borrowed,
+    stamps = taken,
+    snapshot = snapshot,
+  }, Original)
+end
+
+return originals
