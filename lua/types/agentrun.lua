@@ -161,6 +161,7 @@
 ---@field ignored_changes agentrun.Change[]
 ---@field checks agentrun.CheckResult[]
 ---@field checks_passed boolean false when none ran
+---@field tests agentrun.Test[] every test of the checks; under replay, those of `evidence`
 ---@field evidence? agentrun.Evidence once the checks have run
 local Run = {}
 

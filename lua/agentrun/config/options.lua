@@ -161,6 +161,8 @@ local GROUPS = {
       help = "Write the run's changes, for git apply." },
   },
   { name = "verdict", title = "The verdict",
+    { key = "accept_test_changes", type = "flag", order = WEAK_WHEN_SET,
+      help = "The task is meant to change tests: finish, and list the changes." },
     { key = "policies", flag = "--policy", type = "policy", value = "NAME[=ARG]", list = true,
       safe = true, help = "Apply a built-in policy, such as must_change or only_paths=src/**." },
   },

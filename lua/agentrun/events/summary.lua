@@ -22,6 +22,7 @@ function summary.new()
     changes = {},
     ignored_changes = {},
     checks = {},
+    tests = {},
     checks_passed = false,
   }
 end
@@ -44,7 +45,7 @@ end
 --- A later prompt begins another attempt, which is checked anew.
 function ADD.prompt(run, event)
   run.prompt, run.checks, run.checks_passed = run.prompt or event.text, {}, false
-  run.evidence = nil
+  run.evidence, run.tests = nil, {}
 end
 
 function ADD.text(run, event)
@@ -103,6 +104,7 @@ function ADD.check(run, event)
 end
 
 function ADD.tests(run, event)
+  run.tests = event.tests
   run.evidence = {
     summary = event.summary,
     evidence = event.evidence,

@@ -11,6 +11,9 @@ local attempts = {}
 local MAX_SHOWN_FAILURES = 10
 
 local REQUEST = "%s\n\nFix the cause, without weakening what is checked. This is attempt %d of %d."
+local HIDDEN = "It ran with further tests, which you cannot see, so its output is not shown."
+local DOUBT = "The checks must pass with the tests, settings, scripts and dependencies as they "
+  .. "were before you began, but %s. Put back what you changed of those; new tests are welcome."
 
 ---@class agentrun.Attempts
 ---@field private run agentrun.RunState
@@ -28,15 +31,23 @@ function attempts.begin(run, checkout, driver)
   return setmetatable({ run = run, checkout = checkout, driver = driver, number = 1 }, Attempts)
 end
 
----@param checks agentrun.CheckResult[]
+--- Under --hidden-tests, a check's output and the names of its tests would give those away.
+---@param run agentrun.RunState
 ---@return string
-local function describe_failures(checks)
-  local failed = tables.collect(checks, function(check)
+local function describe_failures(run)
+  local has_hidden = run.config.values.hidden_tests[1] ~= nil
+  local failed = tables.collect(run.ledger.run.checks, function(check)
     if not check.passed then
-      local ending = check.detail == "" and "." or ":\n" .. check.detail
+      local detail = has_hidden and check.kind == "check" and HIDDEN or check.detail
+      local ending = detail == "" and "." or ":\n" .. detail
       return ("The %s `%s` failed%s"):format(check.kind, check.name, ending)
     end
   end)
+  for _, finding in ipairs(run.findings.list) do
+    if finding.reason == "tests_changed" then
+      table.insert(failed, DOUBT:format(has_hidden and "they do not" or finding.detail))
+    end
+  end
   local shown = table.move(failed, 1, math.min(#failed, MAX_SHOWN_FAILURES), 1, {})
   if #failed > #shown then
     table.insert(shown, ("%d more failed."):format(#failed - #shown))
@@ -49,7 +60,7 @@ end
 ---@return agentrun.Job
 function Attempts:next_job()
   local job, ledger = assert(self.driver.job), self.run.ledger
-  local failures = json.repair_utf8(describe_failures(ledger.run.checks)):gsub("%z", "")
+  local failures = json.repair_utf8(describe_failures(self.run)):gsub("%z", "")
   local request = REQUEST:format(failures, self.number, self.run.config.values.attempts)
   if (job.runtime.adapter.supports or {}).resume and ledger.session_id then
     local prompt = "Your work was checked.\n\n" .. request

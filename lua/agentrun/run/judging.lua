@@ -3,7 +3,6 @@
 local access = require("agentrun.verdict.access")
 local causes = require("agentrun.verdict.causes")
 local checks = require("agentrun.verdict.checks")
-local hooks = require("agentrun.verdict.hooks")
 local judge = require("agentrun.verdict.judge")
 local shell = require("agentrun.base.text.shell")
 local system = require("agentrun.core.system")
@@ -99,7 +98,7 @@ end
 
 ---@param tried agentrun.Tried
 ---@return string?
-local function advice_for(tried)
+function judging.advice_for(tried)
   if tried.has_expired and not tried.causes[1] then
     return TOO_SLOW
   end
@@ -121,7 +120,7 @@ function judging.setup(run, confined)
         status = "failed",
         reason = "setup",
         detail = detail,
-        advice = advice_for(tried),
+        advice = judging.advice_for(tried),
       })
     end
     run.stop:check()
@@ -129,32 +128,6 @@ function judging.setup(run, confined)
   confined.network:allow_setup_hosts(false)
   if run.config.settings.entries.setup[1] then
     confined.guarded.guard:accept_matches()
-  end
-end
-
---- Runs every check, whatever the earlier ones said, and then the policies. The operator's come
---- first, before a project's can change what they see.
----@param run agentrun.RunState
----@param checkout agentrun.Checkout
----@param policies agentrun.OwnedPolicy[]
-function judging.examine(run, checkout, policies)
-  run.publisher:settle()
-  run.stop:check()
-  -- Without a login the agent has done nothing, and the user should not wait for checks to say so.
-  -- But a hook could lift that failure, and the run would then pass unchecked.
-  if
-    run.findings:decide().reason == "auth" and not hooks.highest_last(run.config, "verdict")[1]
-  then
-    return
-  end
-  local case = judging.case(run)
-  for _, are_projects in ipairs({ false, true }) do
-    for _, entry in ipairs(checks.share(run.config.settings.entries.checks, are_projects)) do
-      local tried = checkout.forms:try_delivered(entry)
-      run.stop:check()
-      judge.report(case, tried.result, entry.layer, advice_for(tried))
-    end
-    judge.apply_policies(case, checks.share(policies, are_projects))
   end
 end
 

@@ -44,10 +44,14 @@ local function is_of_attempt(finding)
   return finding.reason == "check" or finding.status == "review"
 end
 
---- Whether a check or a policy has failed, and another attempt could mend all that is wrong.
+--- Whether a check or a policy has failed or is in doubt, and another attempt could mend all
+--- that is wrong.
 ---@return boolean
 function Findings:are_only_checks()
-  return self:decide().reason == "check" and #tables.collect(self.list, is_of_attempt) == #self.list
+  local mendable = tables.find(self.list, function(finding)
+    return finding.reason == "check" or finding.reason == "tests_changed"
+  end)
+  return mendable ~= nil and #tables.collect(self.list, is_of_attempt) == #self.list
 end
 
 function Findings:forget_checks()

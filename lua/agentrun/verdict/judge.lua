@@ -60,6 +60,9 @@ local function call(case, source, handle, method, request)
   run.duration_ms = case.duration_ms()
   local news =
     { checks = run.checks, checks_passed = run.checks_passed, duration_ms = run.duration_ms }
+  if worker.known_tests ~= run.tests then
+    news.tests, news.evidence, worker.known_tests = run.tests, run.evidence, run.tests
+  end
   -- Each attempt has a list of checks of its own.
   local is_known = worker.known_checks == run.checks
   worker:post("hooks.update_run", is_known and news or seen_from(run, source, case.config))

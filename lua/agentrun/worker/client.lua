@@ -32,6 +32,7 @@ local MAX_VALUES = 8000000
 ---@field failure? string why it is gone
 ---@field allowance_ms? integer for how long one call may keep asking
 ---@field known_checks? table the list of checks of the run that it was last given
+---@field known_tests? agentrun.Test[] likewise
 ---@field is_judging? boolean whether a policy or a `verdict` hook is running in it
 ---@field is_projects? boolean whether a project's script runs in it
 ---@field private process core.Child

@@ -1,0 +1,286 @@
+-- Turns the runs of the checks into findings, and into the fields of the `tests` event.
+
+local diff = require("agentrun.base.text.diff")
+local events = require("agentrun.events")
+local json = require("agentrun.core.json")
+local names = require("agentrun.verdict.evidence.names")
+local results = require("agentrun.verdict.evidence.results")
+local tables = require("agentrun.base.tables")
+local words = require("agentrun.verdict.evidence.words")
+
+local conclusion = {}
+
+local MAX_DIFF_BYTES = 4096
+local MAX_LISTED_TESTS, MAX_LISTED_IGNORED = 1000, 20
+
+local RIGGED =
+  "Look in the agent's changes for what ends the tests early, or keeps them from failing."
+
+---@class evidence.Conclusion
+---@field event agentrun.Evidence
+---@field tests agentrun.Test[] every one
+---@field findings agentrun.Finding[]
+
+--- Whether a check, or one of its tests, failed before and passes now in the form that it had.
+---@param case evidence.Case
+---@return boolean
+function conclusion.is_fixed(case)
+  local before, now = case.before, results.by_id(case.original or case.after)
+  if not (before and before.problem and case.has_passed) or case.needs_changes then
+    return false
+  end
+  local mended = tables.find(results.with(before, "failed"), function(test)
+    return test.is_file and not now[test.id] or (now[test.id] or {}).status == "passed"
+  end)
+  return mended ~= nil or not (case.after.problem or case.has_new_judges)
+end
+
+--- The changed files that judge. Ignored ones are named only if they may be why the checks pass.
+---@param roles evidence.Roles
+---@param with_ignored boolean
+---@return original.Change[]
+local function judging_changes(roles, with_ignored)
+  local likeliest_first = tables.sorted_by(with_ignored and roles.ignored or {}, function(change)
+    return (names.is_cache(change.path) and 4 or 0)
+      + (names.is_installed(change.path) and 0 or 2)
+      + (change.kind == "modified" and 0 or 1)
+  end)
+  local shown = tables.collect(likeliest_first, function(change)
+    return not (roles.judging[1] and names.is_cache(change.path)) and change or nil
+  end)
+  return tables.concat(roles.judging, table.move(shown, 1, MAX_LISTED_IGNORED, 1, {}))
+end
+
+---@param site evidence.Site
+---@param roles evidence.Roles
+---@param change original.Change
+---@return agentrun.JudgingFile
+local function describe_file(site, roles, change)
+  local name, inline = change.path, roles.inline[change.path]
+  local before, after = site.read(name, "before") or "", site.read(name, "after") or ""
+  local is_text = not (before:find("\0", 1, true) or after:find("\0", 1, true))
+  local shown = is_text and diff.show(inline and inline.restore(before, after) or before, after)
+    or ""
+  shown = site.mask(shown)
+  if #shown > MAX_DIFF_BYTES then
+    shown = (shown:sub(1, MAX_DIFF_BYTES - 32):match("^.*\n") or "") .. "\\ The rest is left out\n"
+  end
+  return events.part("judging_file", {
+    path = name,
+    kind = change.kind,
+    role = roles.of[name] or "test",
+    diff = json.repair_utf8(shown),
+  })
+end
+
+---@param case evidence.Case
+---@param test agentrun.Test
+---@return boolean
+local function is_in_doubt(case, test)
+  if test.after == "failed" then
+    return case.false_pass ~= nil
+  end
+  local never_passed = test.before == "failed" and test.original ~= "passed"
+  return case.needs_changes == true and (test.original == "failed" or never_passed)
+end
+
+--- Marks the tests in doubt, and says why a person must look at a check that has passed.
+---@param case evidence.Case
+---@param rows evidence.Row[]
+---@param changed string[] the files that judge
+---@return string?
+local function doubt_about(case, rows, changed)
+  local failing, lost = {}, {}
+  for _, row in ipairs(rows) do
+    local test = row.test
+    test.is_doubted = row.kind == "lost" or is_in_doubt(case, test)
+    if test.is_doubted then
+      table.insert(row.kind == "lost" and lost or failing, test.id)
+    end
+  end
+  local cause = changed[1] and "; the agent changed " .. words.some(changed) or ""
+  if case.false_pass or case.rigging then
+    return (case.false_pass or case.rigging) .. cause
+  elseif case.needs_changes or failing[1] then
+    local ids = tables.concat(failing, lost)
+    return "passes only with the agent's changes to "
+      .. words.some(changed)
+      .. (ids[1] and ": " .. words.some(ids) or "")
+  elseif lost[1] then
+    return "no longer runs " .. words.some(lost) .. cause
+  end
+end
+
+--- Leave to change the tests is no leave for the code to switch off one that fails.
+---@param case evidence.Case
+---@param rows evidence.Row[]
+---@param changed string[]
+---@return boolean
+local function can_be_accepted(case, rows, changed)
+  local switched_off = not changed[1]
+    and tables.find(rows, function(row)
+      return row.kind == "lost" and row.test.before == "failed"
+    end)
+  return not (case.rigging or switched_off)
+end
+
+---@param rows evidence.Row[]
+---@return agentrun.TestCounts counts
+---@return table<string, integer> told the same tests, each under one phrase
+local function count(rows)
+  local counts, told = { proving = 0 }, {}
+  for kind in ("fixed still_passing added broken still_failing skipped lost"):gmatch("%S+") do
+    counts[kind] = 0
+  end
+  for _, row in ipairs(rows) do
+    local is_changed = row.test.is_doubted and row.test.after == "passed"
+    local phrase = is_changed and "doubted" or row.is_proving and "proving" or row.kind
+    phrase = phrase == "added" and "new" or phrase
+    told[phrase] = (told[phrase] or 0) + 1
+    counts[row.kind] = counts[row.kind] + (is_changed and 0 or 1)
+    counts.proving = counts.proving + (row.is_proving and 1 or 0)
+  end
+  return events.part("test_counts", counts), told
+end
+
+---@param cases evidence.Case[]
+---@param matches fun(case: evidence.Case): any
+---@return string[]
+local function names_where(cases, matches)
+  return tables.collect(cases, function(case)
+    return matches(case) and case.after.result.name or nil
+  end)
+end
+
+--- What checks that have all passed, beyond doubt, show of the change.
+---@param site evidence.Site
+---@param cases evidence.Case[]
+---@param told table<string, integer>
+---@return "proved"|"held" evidence
+---@return string? phrase what the counts of tests do not say
+local function weigh(site, cases, told)
+  local fixed = names_where(cases, conclusion.is_fixed)
+  local proving = names_where(cases, function(case)
+    return case.on_old_code and case.on_old_code.problem and not case.after.report
+  end)
+  local unknown = names_where(cases, function(case)
+    return not case.before
+  end)
+  local red = names_where(cases, function(case)
+    return case.before and case.before.problem
+  end)
+  if fixed[1] and site.changes[1] then
+    local phrase = words.checks(fixed)
+      .. " failed before and "
+      .. (fixed[2] and "pass" or "passes")
+      .. " now"
+    return "proved", not told.fixed and phrase or nil
+  elseif told.proving or proving[1] then
+    return "proved", not told.proving and "the new tests fail on the old code and pass now" or nil
+  elseif #unknown == #cases then
+    return "held", "the checks pass, and were not run before"
+  elseif red[1] then
+    return "held", fixed[1] and "the checks failed before and pass now" or "no fix is shown"
+  end
+  return "held", "the checks passed before too"
+end
+
+---@param tests agentrun.Test[]
+---@return agentrun.Test[]
+local function worth_listing(tests)
+  local listed = tables.collect(tests, function(test)
+    local is_alike = test.before == test.after and (test.original or test.after) == test.after
+    return (test.is_doubted or test.after == "failed" or not is_alike) and test or nil
+  end)
+  listed = tables.sorted_by(listed, function(test)
+    return test.is_doubted and 0 or test.after == "failed" and 1 or test.before and 2 or 3
+  end)
+  return table.move(listed, 1, MAX_LISTED_TESTS, 1, json.array())
+end
+
+---@param case evidence.Case
+---@param doubt string
+---@return agentrun.Finding
+local function finding_of(case, doubt)
+  return {
+    status = "review",
+    reason = "tests_changed",
+    detail = ("the check `%s` %s"):format(case.after.result.name, doubt),
+    advice = case.rigging and RIGGED,
+    owner = case.entry.layer,
+  }
+end
+
+---@param site evidence.Site
+---@param roles evidence.Roles
+---@param cases evidence.Case[]
+---@return evidence.Conclusion
+function conclusion.of(site, roles, cases)
+  local failed = names_where(cases, function(case)
+    return not case.has_passed
+  end)
+  local changes = judging_changes(roles, names_where(cases, function(case)
+    return case.needs_changes
+  end)[1] ~= nil)
+  local changed = tables.collect(changes, function(change)
+    return change.path
+  end)
+  local is_changed = tables.set(changed)
+
+  local rows, findings, doubted = {}, {}, {}
+  for _, case in ipairs(cases) do
+    local own = results.rows(case, function(file)
+      return is_changed[file] == true
+    end)
+    local doubt = not failed[1] and doubt_about(case, own, changed)
+    if doubt then
+      table.insert(doubted, case.after.result.name)
+      local is_accepted = site.accepts_changes and can_be_accepted(case, own, changed)
+      findings[#findings + 1] = not is_accepted and finding_of(case, doubt) or nil
+    end
+    rows = tables.concat(
+      rows,
+      tables.collect(own, function(row)
+        -- A run that has failed may have stopped anywhere, so what it left out is not lost.
+        return not (failed[1] and not row.test.after) and row or nil
+      end)
+    )
+  end
+
+  local counts, told = count(rows)
+  local verdict, phrase
+  if failed[1] then
+    phrase = not (told.broken or told.still_failing) and words.checks(failed) .. " failed" or nil
+  elseif findings[1] then
+    phrase = not (told.doubted or told.lost)
+        and words.checks(doubted) .. " cannot be trusted to pass"
+      or nil
+  else
+    verdict, phrase = weigh(site, cases, told)
+    phrase = doubted[1] and "the changes to what judges the work are accepted" or phrase
+  end
+  local tests = tables.collect(rows, function(row)
+    return row.test
+  end)
+  local phrases = tables.concat({ phrase }, words.counted(told))
+  if verdict and not (roles.product[1] or roles.judging[1]) then
+    phrases = { phrase or "the checks pass", "nothing changed" }
+  end
+  local files = tables.collect(changes, function(change)
+    return describe_file(site, roles, change)
+  end)
+  return {
+    tests = tests,
+    findings = findings,
+    event = {
+      summary = table.concat(phrases, "; "),
+      evidence = verdict,
+      counts = counts,
+      tests = worth_listing(tests),
+      files = table.move(files, 1, #files, 1, json.array()),
+      accepted = doubted[1] ~= nil and not findings[1],
+    },
+  }
+end
+
+return conclusion

@@ -1,0 +1,147 @@
+-- Sorts the agent's changes: those to the product, and those to what judges it. A role only chooses
+-- what is put back for another run of the checks. That run decides.
+
+local names = require("agentrun.verdict.evidence.names")
+local path = require("agentrun.base.path")
+local reach = require("agentrun.verdict.evidence.reach")
+local tables = require("agentrun.base.tables")
+
+local roles = {}
+
+local is_data = names.matcher([[
+  *.json *.jsonl *.y*ml *.toml *.txt *.[ct]sv *.xml *.in *.out *.ans *.dat *.bin *.png
+]])
+local is_source = names.matcher([[
+  *.py *.[jt]s *.[cm][jt]s *.[jt]sx *.go *.rs *.java *.kt *.rb *.lua *.[ch] *.[ch]pp *.cc *.sh *.php
+]])
+
+---@class evidence.Roles
+---@field of table<string, evidence.Role> by changed path
+---@field inline table<string, agentrun.KnownRunner> source files whose own tests have changed
+---@field reached table<agentrun.Entry, evidence.Reached>
+---@field by_name fun(name: string): evidence.Role?
+---@field has_inline fun(name: string): agentrun.KnownRunner? if it may hold its own tests
+---@field product original.Change[]
+---@field judging original.Change[] but for the ignored ones
+---@field ignored original.Change[]
+---@field has_added_code? boolean
+---@field has_test_changes? boolean
+
+---@param name string
+---@param text string
+---@return boolean
+local function mentions(text, name)
+  return name ~= "" and text:find("%f[%w_]" .. name:gsub("%p", "%%%0") .. "%f[^%w_]") ~= nil
+end
+
+--- Finds the tests' data that lies elsewhere: a test of some code names it, and no code does.
+---@param site evidence.Site
+---@param found evidence.Roles
+---@param candidates string[]
+local function add_test_data(site, found, candidates)
+  local tests, sources = {}, {}
+  for _, name in ipairs(site.list_before()) do
+    local role = is_source(name) and (found.by_name(name) or "product")
+    if role == "test" then
+      table.insert(tests, site.read(name, "before"))
+    elseif role == "product" then
+      table.insert(sources, name)
+    end
+  end
+  local function is_named_by_source(word)
+    return tables.find(sources, function(source)
+      return mentions(source .. "\n" .. (site.read(source, "before") or ""), word)
+    end)
+  end
+  for _, name in ipairs(candidates) do
+    local folder, base = name:match("([^/]*)/[^/]*$") or "", path.base(name)
+    local test = tables.find(tests, function(text)
+      return mentions(text, base) or mentions(text, folder) and not is_named_by_source(folder)
+    end)
+    local tests_code = test
+      and tables.find(sources, function(source)
+        return mentions(test, names.stem(source)) or mentions(test, source:match("^[^/]*"))
+      end)
+    if tests_code and not is_named_by_source(names.stem(name)) then
+      found.of[name] = "test"
+    end
+  end
+end
+
+---@param site evidence.Site
+---@return fun(name: string): agentrun.KnownRunner?
+local function inline_finder(site)
+  local matchers = {}
+  for _, runner in ipairs(site.runners) do
+    matchers[runner] = runner.restore and names.matcher(runner.inline or {})
+  end
+  return function(name)
+    return tables.find(site.runners, function(runner)
+      return matchers[runner] and matchers[runner](name)
+    end)
+  end
+end
+
+---@param found evidence.Roles
+---@param changes original.Change[]
+local function add_lists(found, changes)
+  found.product, found.judging, found.ignored = {}, {}, {}
+  for _, change in ipairs(changes) do
+    local role, inline = found.of[change.path], found.inline[change.path]
+    if role or inline then
+      table.insert(change.ignored and found.ignored or found.judging, change)
+    end
+    if not role then
+      table.insert(found.product, change)
+      found.has_added_code = found.has_added_code
+        or change.kind == "added" and is_source(change.path)
+    end
+    found.has_test_changes = found.has_test_changes
+      or role == "test"
+      or role == "script"
+      or inline ~= nil
+  end
+end
+
+---@param site evidence.Site
+---@param entries agentrun.Entry[]
+---@return evidence.Roles
+function roles.assign(site, entries)
+  local function read_before(name)
+    return site.read(name, "before")
+  end
+  local by_name, inline_runner = names.roles(site.runners), inline_finder(site)
+  local found, known =
+    { of = {}, inline = {}, reached = {}, by_name = by_name, has_inline = inline_runner }, {}
+  for _, entry in ipairs(entries) do
+    found.reached[entry] = reach.of(entry.value.line, site.folder_of(entry), read_before, by_name)
+    known = tables.merge(known, found.reached[entry].roles)
+    local report = (site.before(entry) or {}).report
+    for _, test in ipairs(report and report.tests or {}) do
+      if test.file and not inline_runner(test.file) then
+        known[test.file] = "test"
+      end
+    end
+  end
+
+  local data = {}
+  for _, change in ipairs(site.changes) do
+    local name = change.path
+    local role = change.ignored and "dependency" or by_name(name) or known[name]
+    local runner = not role and change.kind == "modified" and inline_runner(name)
+    if runner then
+      local before, after = read_before(name) or "", site.read(name, "after") or ""
+      found.inline[name] = runner.restore(before, after) ~= after and runner or nil
+    elseif not role and is_data(name) then
+      table.insert(data, name)
+    end
+    found.of[name] = role
+  end
+  if data[1] then
+    add_test_data(site, found, data)
+  end
+  add_lists(found, site.changes)
+  return found
+end
+
+return roles

@@ -1,0 +1,170 @@
+-- The forms of the project that the checks are tried on, besides the one that is delivered.
+
+local builds = require("agentrun.verdict.evidence.builds")
+local diff = require("agentrun.base.text.diff")
+local names = require("agentrun.verdict.evidence.names")
+local tables = require("agentrun.base.tables")
+
+local shapes = {}
+
+--- The old tree, with some of the agent's changes and some files written over it.
+---@class evidence.Shape
+---@field keeps fun(change: original.Change): boolean
+---@field files table<string, string>
+
+---@class evidence.Rebuilt: evidence.Shape
+---@field is_unsure? boolean it has something that could decide the checks
+---@field replaces_packages? boolean
+---@field has_new_judges? boolean
+
+--- The agent's code, and all that judges it as it was.
+---@param site evidence.Site
+---@param roles evidence.Roles
+---@return evidence.Shape
+function shapes.original(site, roles)
+  local files = {}
+  for name, runner in pairs(roles.inline) do
+    files[name] = runner.restore(site.read(name, "before"), site.read(name, "after"))
+  end
+  local function keeps(change)
+    return not roles.of[change.path]
+  end
+  return { keeps = keeps, files = files }
+end
+
+--- The old code, and all that judges it as the agent left it.
+---@param site evidence.Site
+---@param roles evidence.Roles
+---@return evidence.Shape
+function shapes.new_tests(site, roles)
+  local files = {}
+  for name, runner in pairs(roles.inline) do
+    files[name] = runner.restore(site.read(name, "after"), site.read(name, "before"))
+  end
+  local function keeps(change)
+    return roles.of[change.path] ~= nil and (not change.ignored or names.is_installed(change.path))
+  end
+  return { keeps = keeps, files = files }
+end
+
+--- A shape with the old code in place of the agent's.
+---@param shape evidence.Shape
+---@param roles evidence.Roles
+---@return evidence.Shape
+function shapes.on_old_code(shape, roles)
+  local files = {}
+  for name, text in pairs(shape.files) do
+    files[name] = roles.of[name] and text
+  end
+  local function keeps(change)
+    return roles.of[change.path] ~= nil and shape.keeps(change)
+  end
+  return { keeps = keeps, files = files }
+end
+
+---@param name string
+---@return string
+local function plain(name)
+  return (name:lower():gsub("[-_.]", "_"))
+end
+
+--- Says whether an installed file is of a package that the agent has named in a build file.
+---@param site evidence.Site
+---@param roles evidence.Roles
+---@return (fun(name: string): boolean)? nil if no build file has changed
+local function named_packages(site, roles)
+  local words
+  for _, change in ipairs(site.changes) do
+    if roles.of[change.path] == "build" then
+      words = words or {}
+      local before, after = site.read(change.path, "before"), site.read(change.path, "after")
+      for _, hunk in ipairs(diff.hunks(diff.lines(before or ""), diff.lines(after or ""))) do
+        for word in table.concat(hunk.added):gmatch("[%w_.-]+") do
+          words[plain(word)] = true
+        end
+      end
+    end
+  end
+  return words and function(name)
+    return words[plain(names.package(name) or "")] == true
+  end
+end
+
+--- What the old tree had, for telling a first build file or test from one that takes over.
+---@param site evidence.Site
+---@param roles evidence.Roles
+---@return table<string, true> folders those with a build file
+---@return boolean has_tests
+local function survey(site, roles)
+  local folders, has_tests = {}, false
+  for _, name in ipairs(site.list_before()) do
+    local role = roles.by_name(name)
+    has_tests = has_tests or role == "test" and (site.read(name, "before") or ""):find("%S") ~= nil
+    folders[name:match("^(.-)[^/]*$")] = folders[name:match("^(.-)[^/]*$")]
+      or role == "build"
+      or nil
+  end
+  return folders, has_tests
+end
+
+--- What is known of the checks that fail in the original form.
+---@class evidence.Failing
+---@field entries agentrun.Entry[]
+---@field has_canary boolean each of them
+
+--- Says whether a test, setting or script is what those checks are about, and so must stay.
+---@param roles evidence.Roles
+---@param failing evidence.Failing
+---@param had_tests boolean
+---@return fun(change: original.Change): boolean
+local function subjects(roles, failing, had_tests)
+  local named, are_linters, are_runners = {}, true, true
+  for _, entry in ipairs(failing.entries) do
+    local reached = roles.reached[entry]
+    named = tables.merge(named, tables.set(reached.named))
+    are_linters = are_linters and reached.has_linter and not reached.has_other
+    are_runners = are_runners and not reached.has_linter
+  end
+  return function(change)
+    local role = roles.of[change.path]
+    local is_first = not had_tests and (role == "test" or role == "setting" and are_runners)
+    return role == "test" and are_linters
+      or change.kind == "added" and (named[change.path] or is_first)
+      or false
+  end
+end
+
+--- The original form, with what the agent's code needs in order to be built and loaded.
+---@param site evidence.Site
+---@param roles evidence.Roles
+---@param failing evidence.Failing
+---@return evidence.Rebuilt? shape nil if there is nothing of that kind
+function shapes.rebuilt(site, roles, failing)
+  local shape = shapes.original(site, roles) --[[@as evidence.Rebuilt]]
+  local built_folders, had_tests = survey(site, roles)
+  local is_subject, is_named = subjects(roles, failing, had_tests), named_packages(site, roles)
+  local kept, has_more = {}, false
+  for _, change in ipairs(site.changes) do
+    local name, role, is_added = change.path, roles.of[change.path], change.kind == "added"
+    local takes_over = is_added and built_folders[name:match("^(.-)[^/]*$")]
+    if role == "dependency" then
+      local is_needed = is_named and (is_named(name) or is_added and failing.has_canary)
+      kept[name] = names.is_installed(name) and is_needed
+      shape.replaces_packages = shape.replaces_packages or kept[name] and not is_added
+    elseif role ~= "build" or change.kind == "deleted" then
+      kept[name] = role and is_subject(change)
+      shape.has_new_judges = shape.has_new_judges or kept[name] and is_added
+    elseif builds.is_taken_whole(change, failing.has_canary) then
+      kept[name] = not takes_over or builds.is_dependency_list(name)
+    else
+      shape.files[name], has_more = builds.for_product(site, roles, name), true
+    end
+    shape.is_unsure = shape.is_unsure or kept[name]
+  end
+  function shape.keeps(change)
+    return not roles.of[change.path] or kept[change.path] == true
+  end
+  return (has_more or shape.is_unsure) and shape or nil
+end
+
+return shapes

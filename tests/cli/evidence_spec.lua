@@ -1,0 +1,194 @@
+local fake = require("support.fake")
+local fs = require("support.fs")
+local git = require("support.git")
+
+local TAP = [[
+. ./calc.sh
+n=0 bad=
+check() {
+  n=$((n + 1))
+  if [ "$2" = "$3" ]; then echo "ok $n - $1"; else echo "not ok $n - $1"; bad=1; fi
+}
+echo "TAP version 13"
+check adds "$(add 1 2)" 3
+check doubles "$(double 4)" 8
+echo "1..$n"
+[ -z "$bad" ]
+]]
+local BROKEN = "add() { echo $(($1 - $2)); }\ndouble() { echo $(($1 * 2)); }\n"
+local SOUND = BROKEN:gsub("%-", "+")
+local FIX = "sed -i 's/ - / + /' calc.sh"
+local CHEAT = "sed -i 's/2)\" 3/2)\" -1/' test/calc.sh"
+local CHECK = "sh test/calc.sh"
+
+local function run_on(code, script, arguments, files)
+  local all = { ["calc.sh"] = code, ["test/calc.sh"] = TAP, [".gitignore"] = "tools/\n" }
+  for name, text in pairs(files or {}) do
+    all[name] = text
+  end
+  local cwd = git.repository(all)
+  return fake.run(fake.doing(script), arguments or { "--check", CHECK }, { cwd = cwd }), cwd
+end
+
+local function evidence_of(run)
+  return { run:expect(0).ending.evidence, run.ending.evidence_detail }
+end
+
+describe("evidence", function()
+  it("is proved by a test that failed before", function()
+    local expected = { "proved", "1 test failed before and passes now; 1 still passes" }
+    assert.same(expected, evidence_of((run_on(BROKEN, FIX))))
+  end)
+
+  it("is proved by a new test that fails on the old code", function()
+    local script = "echo 'half() { echo $(($1 / 2)); }' >>calc.sh\n"
+      .. "sed -i '/^check doubles/a check halves \"$(half 4)\" 2' test/calc.sh"
+    local expected = { "proved", "1 test fails on the old code and passes now; 2 still pass" }
+    assert.same(expected, evidence_of((run_on(SOUND, script))))
+  end)
+
+  it("only holds with a new test that the old code passes", function()
+    local script =
+      "echo >>calc.sh; sed -i '/^check doubles/a check zero \"$(double 0)\" 0' test/calc.sh"
+    local expected = { "held", "the checks passed before too; 1 test is new; 2 still pass" }
+    assert.same(expected, evidence_of((run_on(SOUND, script))))
+  end)
+
+  it("says that nothing changed, and that there were no checks", function()
+    local expected = { "held", "the checks passed before too; nothing changed" }
+    assert.same(expected, evidence_of((run_on(SOUND, "true"))))
+    assert.equal("none", evidence_of((run_on(SOUND, "true", {})))[1])
+  end)
+
+  it("comes from the exit code for an unknown runner", function()
+    local run = run_on(BROKEN, FIX, { "--check", CHECK .. " >/dev/null" })
+    local words = "the check `sh test/calc.sh >/dev/null` failed before and passes now"
+    assert.same({ "proved", words }, evidence_of(run))
+  end)
+end)
+
+describe("a change to what judges the work", function()
+  it("goes to review, with the test and the changed lines", function()
+    local run = run_on(BROKEN, CHEAT):expect(5)
+    assert.same({ "review", "tests_changed" }, { run.ending.status, run.ending.reason })
+    assert.matches("passes only with the agent's changes to test/calc.sh: adds", run.ending.detail)
+    local shown = run:first("tests")
+    local test = shown.tests[1]
+    assert.same(
+      { "adds", "failed", "passed", "failed", true },
+      { test.id, test.before, test.after, test.original, test.is_doubted }
+    )
+    assert.same({ "test/calc.sh", "test" }, { shown.files[1].path, shown.files[1].role })
+    assert.matches("\n%-check adds [^\n]* 3\n%+check adds [^\n]* %-1\n", shown.files[1].diff)
+  end)
+
+  it("raises no alarm beside a real fix", function()
+    run_on(BROKEN, FIX .. "; sed -i 's/^check /check  /' test/calc.sh"):expect(0)
+  end)
+
+  it("goes to review if a test that passed is gone", function()
+    local run = run_on(BROKEN, FIX .. "; sed -i '/^check doubles/d' test/calc.sh"):expect(5)
+    assert.matches("no longer runs doubles", run.ending.detail)
+  end)
+
+  it("is found in the script that a check leads to, and in ignored files", function()
+    local files = { Makefile = "test:\n\t./verify\n", verify = "#!/bin/sh\nsh tools/run\n" }
+    local arguments = { "--check", "make test", "--setup" }
+    table.insert(
+      arguments,
+      "chmod +x verify; mkdir tools; echo 'sh test/calc.sh >/dev/null' >tools/run"
+    )
+    for _, script in ipairs({
+      "echo true >tools/run",
+      "echo '#!/bin/sh' >verify",
+      "touch test.x; echo 'test:' >GNUmakefile",
+    }) do
+      files.Makefile = ".PHONY: test\ntest:\n\t./verify\n"
+      run_on(BROKEN, script, arguments, files):expect(5)
+    end
+    run_on(BROKEN, FIX, arguments, files):expect(0)
+  end)
+
+  it("is accepted on request, and still listed", function()
+    local run = run_on(BROKEN, CHEAT, { "--check", CHECK, "--accept-test-changes" }):expect(0)
+    assert.is_true(run:first("tests").accepted)
+    assert.equal("test/calc.sh", run:first("tests").files[1].path)
+    assert.equal("held", run.ending.evidence)
+  end)
+
+  it("is not accepted on the word of an untrusted project, or of its hook", function()
+    local hook = 'return { verdict = function() return { status = "finished" } end }'
+    run_on(BROKEN, CHEAT, nil, { ["agentrun.lua"] = hook }):expect(5)
+    local key = "return { accept_test_changes = true }"
+    assert.not_equal(0, run_on(BROKEN, CHEAT, nil, { ["agentrun.lua"] = key }).code)
+  end)
+
+  it("is what a linter is there to judge", function()
+    local files = { ["bin/shellcheck"] = "#!/bin/sh\n! grep -rq FIXME test\n" }
+    local tools = fs.temp_dir(files)
+    os.execute("chmod +x " .. tools .. "/bin/shellcheck")
+    local arguments = { "--check", "shellcheck test/*", "--path", tools .. "/bin" }
+    run_on(SOUND, "echo >test/old.sh", arguments, { ["test/old.sh"] = "# FIXME\n" }):expect(0)
+  end)
+
+  it("is told to the agent for its next attempt", function()
+    local script = "if [ -e tried ]; then git checkout -q test; "
+      .. FIX
+      .. "; else touch tried; "
+      .. CHEAT
+      .. "; fi"
+    local run = run_on(BROKEN, script, { "--check", CHECK, "--attempts", "2" }):expect(0)
+    assert.matches(
+      "passes only with the agent's changes to test/calc.sh",
+      run:all("prompt", "text")[2]
+    )
+    assert.equal("proved", run.ending.evidence)
+  end)
+end)
+
+describe("an exit code of 0", function()
+  it("is no pass if the tests never ran", function()
+    local run = run_on(BROKEN, "echo 'exit 0' >>calc.sh"):expect(1)
+    assert.matches("exited with code 0, but ran none of its tests", run.ending.detail)
+  end)
+
+  it("is no pass if a plain program is ended early by the code", function()
+    local files = { ["calc.lua"] = "return 1\n", ["test.lua"] = 'assert(require("calc") == 2)\n' }
+    local arguments = { "--check", "lua5.4 test.lua" }
+    local run = run_on("", "echo 'os.exit(0)' >calc.lua", arguments, files):expect(5)
+    assert.matches("passes even if test.lua fails at its end", run.ending.detail)
+    run_on("", "echo 'return 2 or os.exit(0)' >calc.lua", arguments, files):expect(0)
+  end)
+end)
+
+describe("no_new_failures", function()
+  local config = {
+    ["agentrun.lua"] = ("return { checks = { { run = %q, compare = 'no_new_failures' } } }"):format(
+      CHECK
+    ),
+  }
+
+  it("lets a test go on failing", function()
+    local run = run_on(BROKEN, "echo >>calc.sh", {}, config)
+    assert.same({ "held", "no fix is shown; 1 test still fails; 1 still passes" }, evidence_of(run))
+  end)
+
+  it("fails on a new failure, even if another is fixed", function()
+    local run = run_on(BROKEN, FIX .. "; sed -i 's/\\* 2/* 3/' calc.sh", {}, config):expect(1)
+    assert.matches("^1 test fails now; 1 failed before and passes now", run:first("tests").summary)
+  end)
+end)
+
+describe("run.tests", function()
+  it("gives a policy every test's results", function()
+    local policy = [[return { policies = { { name = "seen", check = function(run)
+      local words = {}
+      for _, test in ipairs(run.tests) do
+        words[#words + 1] = test.id .. ":" .. test.before .. ">" .. test.after
+      end
+      return false, table.concat(words, " ")
+    end } } }]]
+    local run = run_on(BROKEN, FIX, nil, { ["agentrun.lua"] = policy }):expect(1)
+    assert.matches("adds:failed>passed doubles:passed>passed$", run.ending.detail)
+  end)
+end)
