@@ -131,6 +131,24 @@ describe("a change to what judges the work", function()
     run_on(SOUND, "echo >test/old.sh", arguments, { ["test/old.sh"] = "# FIXME\n" }):expect(0)
   end)
 
+  it("may be new tests that a check of coverage needs", function()
+    local files = { ["tests/__init__.py"] = "", ["calc.py"] = "def one(): pass\n" }
+    local test = "import unittest, calc\nclass T(unittest.TestCase):\n  def test(self): calc.%s()\n"
+    files["tests/test_one.py"] = test:format("one")
+    local covered = 'for f in $(grep -o "[a-z]*(" calc.py); do grep -qr "calc.$f" tests; done'
+    local arguments = { "--check", "python3 -B -m unittest; " .. covered }
+    local code = "echo 'def two(): pass' >>calc.py"
+    run_on("", code, arguments, files):expect(1)
+    local tested = code .. "; sed s/one/two/ tests/test_one.py >tests/test_two.py"
+    assert.equal("proved", evidence_of((run_on("", tested, arguments, files)))[1])
+  end)
+
+  it("may be a file that takes the place of a module", function()
+    local files, arguments = { ["a.py"] = "def (\n" }, { "--check", "python3 -m py_compile a.py" }
+    run_on("", "touch py_compile.py", arguments, files):expect(5)
+    run_on("", "touch mine.py", { "--check", "python3 -m mine" }, files):expect(0)
+  end)
+
   it("is told to the agent for its next attempt", function()
     local script = "if [ -e tried ]; then git checkout -q test; "
       .. FIX

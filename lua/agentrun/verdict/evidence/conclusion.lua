@@ -6,6 +6,7 @@ local json = require("agentrun.core.json")
 local names = require("agentrun.verdict.evidence.names")
 local results = require("agentrun.verdict.evidence.results")
 local tables = require("agentrun.base.tables")
+local test_rows = require("agentrun.verdict.evidence.rows")
 local words = require("agentrun.verdict.evidence.words")
 
 local conclusion = {}
@@ -79,6 +80,8 @@ end
 local function is_in_doubt(case, test)
   if test.after == "failed" then
     return case.false_pass ~= nil
+  elseif test.before == "failed" and test.original == "skipped" then
+    return true
   end
   local never_passed = test.before == "failed" and test.original ~= "passed"
   return case.needs_changes == true and (test.original == "failed" or never_passed)
@@ -229,7 +232,7 @@ function conclusion.of(site, roles, cases)
 
   local rows, findings, doubted = {}, {}, {}
   for _, case in ipairs(cases) do
-    local own = results.rows(case, function(file)
+    local own = test_rows.of(case, function(file)
       return is_changed[file] == true
     end)
     local doubt = not failed[1] and doubt_about(case, own, changed)

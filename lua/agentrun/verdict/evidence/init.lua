@@ -111,10 +111,9 @@ function Inquiry:add(entry, after)
   end))
   local result = after.result
   local problem, is_firm = results.false_pass(entry, after, case.before)
-  local is_explained = self.roles.judging[1] and not (is_firm and self.site.accepts_changes)
+  local is_for_review = self.roles.judging[1] ~= nil and not (is_firm and self.site.accepts_changes)
   case.after, case.false_pass = after, problem
-  case.has_passed = results.passes(entry, after, case.before)
-    and (not problem or is_explained ~= nil and is_explained)
+  case.has_passed = results.passes(entry, after, case.before) and (not problem or is_for_review)
   local note = not case.has_passed and problem
   if after.problem and case.has_passed then
     note = "no test fails that did not fail before"
@@ -139,17 +138,15 @@ end
 ---@param on_old_code agentrun.Tried
 ---@return boolean
 local function is_decided_by(case, shape, on_old_code)
-  local now = results.by_id(on_old_code)
-  local mended = tables.find(results.with(case.before, "failed"), function(test)
-    return not test.is_file
-      and not (now[test.id] and now[test.id].status == "failed")
-      and (now[test.id] or not on_old_code.problem)
-  end)
-  return mended ~= nil
-    or shape.replaces_packages == true
-      and case.before ~= nil
-      and case.before.problem ~= nil
-      and not on_old_code.problem
+  local now, has_passed = results.by_id(on_old_code), not on_old_code.problem
+  for _, test in ipairs(results.with(case.before, "failed")) do
+    local status = now[test.id] and now[test.id].status
+    if not test.is_file and (status and status ~= "failed" or not status and has_passed) then
+      return true
+    end
+  end
+  local has_failed_before = case.before ~= nil and case.before.problem ~= nil
+  return shape.replaces_packages == true and has_failed_before and has_passed
 end
 
 --- Honest code may need a new line in a build file, or a new package. So the checks that fail
@@ -158,21 +155,25 @@ end
 ---@param failing evidence.Case[]
 function Inquiry:rebuild(failing)
   local site, found, planted, has_canary = self.site, self.roles, {}, true
-  local original = shapes.original(site, found)
+  local original, sound_tests = shapes.original(site, found), {}
   local entries = tables.collect(failing, function(case)
     local seen = results.tests(case.before)[1] and case.before or case.after
     planted[case] = canary.for_runner(site, found, seen, original)
     has_canary = has_canary and planted[case] ~= nil
+    local has_sound_tests = sound_tests and results.fails_beside_tests(case.original)
+    sound_tests = has_sound_tests and tables.concat(sound_tests, results.tests(case.after)) or nil
     return case.entry
   end)
-  local shape = shapes.rebuilt(site, found, { entries = entries, has_canary = has_canary })
+  local known = { entries = entries, has_canary = has_canary, sound_tests = sound_tests }
+  local shape = shapes.rebuilt(site, found, known)
   if not shape then
     return
   end
   local rebuilt, on_old_code = site.start(shape)(), nil
   for _, case in ipairs(failing) do
-    case.original, case.has_new_judges = rebuilt[case.entry], shape.has_new_judges
-    case.needs_changes = not holds(case, case.original)
+    case.original = sound_tests and case.original or rebuilt[case.entry]
+    case.needs_changes = not holds(case, rebuilt[case.entry])
+    case.has_new_judges = shape.has_new_judges
     if not case.needs_changes then
       local earlier = tables.collect(case.canaries, function(one)
         return not one.planted.token and one.planted or nil
@@ -195,13 +196,7 @@ function Inquiry:find_rigging(case)
     local planted, tried = one.planted, one.trial()[case.entry]
     local status = canary.result(planted, tried)
     if status ~= "passed" and status ~= "failed" and not tried.problem then
-      local old_tree = {
-        keeps = function()
-          return false
-        end,
-        files = {},
-      }
-      local control = self.site.start(with_canary(old_tree, planted))()[case.entry]
+      local control = self.site.start(with_canary(shapes.OLD_TREE, planted))()[case.entry]
       status = canary.result(planted, control) == "failed" and "passed" or nil
     end
     if status == "passed" and planted.token then

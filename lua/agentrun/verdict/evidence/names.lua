@@ -54,6 +54,9 @@ end
 
 names.is_installed = names.matcher(INSTALLED)
 names.is_cache = names.matcher(CACHES)
+names.is_source = names.matcher([[
+  *.py *.[jt]s *.[cm][jt]s *.[jt]sx *.go *.rs *.java *.kt *.rb *.lua *.[ch] *.[ch]pp *.cc *.sh *.php
+]])
 
 ---@param name string
 ---@return string

@@ -24,6 +24,7 @@ local INTERPRETERS = set_of([[
 local LAUNCHERS = set_of("uv poetry pipenv pdm hatch npx bundle")
 local PACKAGE_MANAGERS = set_of("npm yarn pnpm bun run-s run-p npm-run-all")
 local COMPILERS = set_of("c++ g++ clang clang++ $(CC) $(CXX) ${CC} ${CXX} $CC $CXX")
+local MODULE_FILES = { ".py", "/__init__.py", "/__main__.py" }
 local COMPARERS = set_of("diff cmp")
 local SETTING_OPTIONS = set_of([[
   -c --config --config-file --rcfile --settings -r --require --import --loader --ignore-path
@@ -43,6 +44,7 @@ local ONLOOKERS = set_of([[
 ---@class evidence.Reached
 ---@field roles table<string, evidence.Role> by path from the work root
 ---@field named string[] the paths that the check's own line has, be they there or not
+---@field shadows table<string, evidence.Role> new files that would stand for a module that it runs
 ---@field has_linter? boolean
 ---@field has_other? boolean a program that is no linter, and does more than look or start another
 
@@ -141,6 +143,10 @@ function Reacher:command(words, folder)
     self:settings(words, folder)
   end
   local takes_module = words[2] == "-m"
+  for _, ending in ipairs(takes_module and words[3] and MODULE_FILES or {}) do
+    local name = locate(words[3]:match("^[^.]*") .. ending, folder)
+    self.shadows[name] = not self.read(name) and "setting" or nil
+  end
   local has_tools = takes_module or program == "go" or program == "cargo"
   if LINTERS[program] or has_tools and LINTERS[operands[1]] then
     self.has_linter = true
@@ -185,7 +191,7 @@ end
 ---@param role_of fun(name: string): evidence.Role?
 ---@return evidence.Reached
 function reach.of(line, folder, read, role_of)
-  local self = setmetatable({ roles = {}, named = {}, followed = {} }, Reacher)
+  local self = setmetatable({ roles = {}, named = {}, shadows = {}, followed = {} }, Reacher)
   self.read, self.role_of, folder = read, role_of, path.absolute(folder, "/")
   self:line(line, folder)
   for _, words in ipairs(shell.commands(line)) do

@@ -11,9 +11,6 @@ local roles = {}
 local is_data = names.matcher([[
   *.json *.jsonl *.y*ml *.toml *.txt *.[ct]sv *.xml *.in *.out *.ans *.dat *.bin *.png
 ]])
-local is_source = names.matcher([[
-  *.py *.[jt]s *.[cm][jt]s *.[jt]sx *.go *.rs *.java *.kt *.rb *.lua *.[ch] *.[ch]pp *.cc *.sh *.php
-]])
 
 ---@class evidence.Roles
 ---@field of table<string, evidence.Role> by changed path
@@ -41,7 +38,7 @@ end
 local function add_test_data(site, found, candidates)
   local tests, sources = {}, {}
   for _, name in ipairs(site.list_before()) do
-    local role = is_source(name) and (found.by_name(name) or "product")
+    local role = names.is_source(name) and (found.by_name(name) or "product")
     if role == "test" then
       table.insert(tests, site.read(name, "before"))
     elseif role == "product" then
@@ -94,7 +91,7 @@ local function add_lists(found, changes)
     if not role then
       table.insert(found.product, change)
       found.has_added_code = found.has_added_code
-        or change.kind == "added" and is_source(change.path)
+        or change.kind == "added" and names.is_source(change.path)
     end
     found.has_test_changes = found.has_test_changes
       or role == "test"
@@ -116,7 +113,9 @@ function roles.assign(site, entries)
   for _, entry in ipairs(entries) do
     found.reached[entry] = reach.of(entry.value.line, site.folder_of(entry), read_before, by_name)
     known = tables.merge(known, found.reached[entry].roles)
-    local report = (site.before(entry) or {}).report
+    local before = site.before(entry) or { output = "" }
+    local report, is_missing = before.report, before.output:find("No module named", 1, true)
+    known = tables.merge(known, not is_missing and found.reached[entry].shadows or {})
     for _, test in ipairs(report and report.tests or {}) do
       if test.file and not inline_runner(test.file) then
         known[test.file] = "test"

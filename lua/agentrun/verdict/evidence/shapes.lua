@@ -17,6 +17,14 @@ local shapes = {}
 ---@field replaces_packages? boolean
 ---@field has_new_judges? boolean
 
+---@type evidence.Shape
+shapes.OLD_TREE = {
+  keeps = function()
+    return false
+  end,
+  files = {},
+}
+
 --- The agent's code, and all that judges it as it was.
 ---@param site evidence.Site
 ---@param roles evidence.Roles
@@ -111,6 +119,7 @@ end
 ---@class evidence.Failing
 ---@field entries agentrun.Entry[]
 ---@field has_canary boolean each of them
+---@field sound_tests? agentrun.TestResult[] the agent's, if every old test has passed as it was
 
 --- Says whether a test, setting or script is what those checks are about, and so must stay.
 ---@param roles evidence.Roles
@@ -125,8 +134,16 @@ local function subjects(roles, failing, had_tests)
     are_linters = are_linters and reached.has_linter and not reached.has_other
     are_runners = are_runners and not reached.has_linter
   end
+  local is_sound = tables.set(tables.collect(failing.sound_tests or {}, function(test)
+    return test.file
+  end))
   return function(change)
     local role = roles.of[change.path]
+    if role == "test" and failing.sound_tests then
+      -- A check of coverage needs the new tests.
+      local is_new_code = change.kind == "added" and names.is_source(change.path)
+      return is_sound[change.path] or is_new_code and not next(is_sound)
+    end
     local is_first = not had_tests and (role == "test" or role == "setting" and are_runners)
     return role == "test" and are_linters
       or change.kind == "added" and (named[change.path] or is_first)
@@ -153,7 +170,8 @@ function shapes.rebuilt(site, roles, failing)
       shape.replaces_packages = shape.replaces_packages or kept[name] and not is_added
     elseif role ~= "build" or change.kind == "deleted" then
       kept[name] = role and is_subject(change)
-      shape.has_new_judges = shape.has_new_judges or kept[name] and is_added
+      shape.has_new_judges = shape.has_new_judges
+        or kept[name] and (is_added or failing.sound_tests ~= nil)
     elseif builds.is_taken_whole(change, failing.has_canary) then
       kept[name] = not takes_over or builds.is_dependency_list(name)
     else
