@@ -4,6 +4,7 @@ local git = require("support.git")
 local need = require("support.need")
 local shell = require("support.shell")
 local shell_agent = require("support.shell_agent")
+local workdir = require("support.workdir")
 
 --- The ways to run, each with what it needs.
 local KINDS = {
@@ -39,9 +40,9 @@ describe("the checks before the agent", function()
   for name, kind in pairs(KINDS) do
     it("see the tree as the setup left it, and leave no trace, " .. name, function()
       local folder, notes = project(), fs.temp_dir()
-      local check = ("echo $(cat value made) >>%s/seen; ! grep -q old value || touch trace"):format(
-        notes
-      )
+      local check = "git show HEAD:value; echo $(cat value made) >>"
+        .. notes
+        .. "/seen; ! grep -q old value || touch trace"
       local run = run_in(folder, "test ! -e trace; echo new >value", {
         "--setup",
         "echo setup >made",
@@ -55,6 +56,17 @@ describe("the checks before the agent", function()
       assert.is_false(fs.exists(folder .. "/trace"))
     end)
   end
+
+  it("have a large ignored folder as it was, and do without a file that is closed", function()
+    need("sandbox")
+    local folder, notes = project(), fs.temp_dir()
+    workdir.sh(folder, "cd node_modules; seq 600 | xargs touch; chmod 0 1; chmod 777 " .. notes)
+    local check = ("cat node_modules/runner >>%s/seen; echo 1 >node_modules/2"):format(notes)
+    local script = "test ! -s node_modules/2; echo fake >node_modules/runner; touch a; chmod 0 a"
+    local arguments = { "--check", check, "--allow-write", notes }
+    shell_agent.run(script, arguments, { cwd = folder, user = true }):expect(0)
+    assert.matches("^real\n.*fake\n", fs.read(notes .. "/seen"))
+  end)
 
   it("run with --read-only too", function()
     local notes = fs.temp_dir()
@@ -170,6 +182,18 @@ describe("--hidden-tests", function()
     assert.same({ "check", { false, false } }, { run.ending.reason, run:all("check", "passed") })
     assert.equal("wrong\n", fs.read(folder .. "/tests/expected"))
   end)
+
+  for _, name in ipairs({ "in place", "under Landlock" }) do
+    it("cannot be read in their folder or in the run's copy, " .. name, function()
+      local hidden = fs.temp_dir({ ["tests/expected"] = "old\n" })
+      local script = ('cat %s/tests/* "$TMPDIR"/../../hidden-1/tests/* value >read || true'):format(
+        hidden
+      )
+      local run =
+        run_in(project(), script, { "--hidden-tests", hidden, "--check", CHECK }, KINDS[name])
+      assert.equal("old\n", fs.read(run:expect(0).cwd .. "/read"))
+    end)
+  end
 
   it("follow no link of the agent's", function()
     local outside, hidden = fs.temp_dir(), fs.temp_dir({ ["tests/expected"] = "old\n" })

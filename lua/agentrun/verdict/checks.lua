@@ -121,7 +121,8 @@ end
 --- Fails a check for changing what it was to judge.
 ---@param tried agentrun.Tried
 ---@param names string[]
-function checks.fail_for_rewriting(tried, names)
+---@param kept_in? string the folder that has the edits
+function checks.fail_for_rewriting(tried, names, kept_in)
   local more = #names > MAX_NAMED and (" and %d more"):format(#names - MAX_NAMED) or ""
   local named = table.concat(names, ", ", 1, math.min(#names, MAX_NAMED)) .. more
   local problem = ("changed %s, which it was to judge; that has been put back"):format(named)
@@ -129,7 +130,9 @@ function checks.fail_for_rewriting(tried, names)
   tried.problem, tried.rewritten = tried.problem or problem, names
   result.passed = false
   result.detail = result.detail == "" and problem or result.detail .. "\n" .. problem
-  table.insert(tried.causes, { kind = "rewrite", advice = REWRITE_ADVICE })
+  local advice = REWRITE_ADVICE
+    .. (kept_in and (" The edits are kept in %s."):format(kept_in) or "")
+  table.insert(tried.causes, { kind = "rewrite", advice = advice })
 end
 
 --- The result of a check that never ran, since the setup before it failed.

@@ -10,6 +10,7 @@ local need = failure.need
 local copiers = {}
 
 local PERMISSIONS, OWNER = tonumber("777", 8), tonumber("700", 8)
+local ALL_READ = tonumber("444", 8)
 
 --- Signals are heard between two rounds.
 local ROUND_FILES, ROUND_BYTES = 4000, 256 << 20
@@ -79,6 +80,17 @@ function copiers.make_folder(name, mode)
   need(fs.chmod(name, mode & PERMISSIONS | OWNER))
 end
 
+---@param entry project.Entry
+---@param stop draft.Stop
+---@return boolean
+local function is_closed(entry, stop)
+  if entry.kind ~= "file" or entry.mode & ALL_READ == ALL_READ then
+    return false
+  end
+  local file <close>, _, code = fs.open_beneath(stop.path, entry.name)
+  return not file and code == fs.EACCES
+end
+
 ---@package
 ---@param stop draft.Stop
 ---@param packed core.Listing
@@ -96,7 +108,7 @@ function Copier:visit(stop, packed, queue)
         depth = stop.depth + 1,
         choose = choice ~= true and choice or nil,
       })
-    elseif choice then
+    elseif choice and not (self.context.skips_closed and is_closed(entry, stop)) then
       chosen[#chosen + 1] = entry
     end
   end

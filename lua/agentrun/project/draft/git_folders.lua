@@ -96,6 +96,14 @@ function GitFolders:borrow(git_dir, lender)
   self.lenders[git_dir] = lender
 end
 
+--- Chooses among a draft's own objects. The agent has had that folder, and a link in it must not
+--- take the place of one of ours.
+---@param entry project.Entry
+---@return boolean
+local function is_own_object(entry)
+  return entry.name ~= "info" and entry.kind == "folder"
+end
+
 --- Chooses in a git folder, or in one that holds those of submodules. A draft's own objects are
 --- few, and are copied.
 ---@param parts? table<string, true> all by default
@@ -107,9 +115,10 @@ function GitFolders:chooser(parts)
       return false
     elseif not locations.is_git_dir(stop.path) then
       return self:chooser()
-    elseif name == "objects" and not self.inherited[stop.path] then
-      self:borrow(stop.to, fs.realpath(stop.path) or stop.path)
-      return false
+    elseif name == "objects" then
+      local inherited = self.inherited[stop.path]
+      self:borrow(stop.to, inherited or fs.realpath(stop.path) or stop.path)
+      return inherited ~= nil and entry.kind == "folder" and is_own_object
     elseif name == "modules" then
       return self:chooser()
     end
@@ -137,11 +146,8 @@ end
 function GitFolders:copy(from, git_dir, parts)
   need(files.make_folders(git_dir))
   self.copier:copy(from, git_dir, self:chooser(parts))
-  if self.inherited[from] then
-    -- The agent has had that folder, and a link in it must not lead our writes elsewhere.
-    local objects = git_dir .. "/objects"
-    need(fs.remove_tree(fs.readlink(objects) and objects or objects .. "/info"))
-    self:borrow(git_dir, self.inherited[from])
+  if self.inherited[from] and not self.lenders[git_dir] then
+    self:borrow(git_dir, self.inherited[from]) -- The agent has spoilt that folder.
   end
 end
 

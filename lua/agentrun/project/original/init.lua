@@ -190,6 +190,7 @@ end
 ---@param selection draft.Selection
 ---@return project.Original
 function originals.take(context, folder, snapshot, selection)
+  context = tables.merge(context, { skips_closed = true })
   local live, is_excluded = context.workdir, tables.set(snapshot.excluded)
   local taken = stamps.take(live, function(name)
     return not is_excluded[name]

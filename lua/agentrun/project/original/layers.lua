@@ -12,7 +12,7 @@ local layers = {}
 
 local CHUNK_BYTES = 256 << 10
 local MILLISECOND_NS, SECOND_NS = 1000000, 1000000000
-local FOLDER_MODE = tonumber("755", 8)
+local FOLDER_MODE, OWNER_READ = tonumber("755", 8), tonumber("400", 8)
 
 --- Whether two paths are the same kind of entry, with the same mode and content.
 ---@param disk project.Disk
@@ -83,7 +83,8 @@ end
 ---@param copier? draft.Copier needed for a folder; it notes the links
 function Layer:put(from, name, copier)
   local source, target = path.join(from, name), path.join(self.root, name)
-  local entry, folder = self.disk:entry(source), assert(path.parent(target))
+  local origin <close> = disks.open({ from })
+  local entry, folder = origin:entry(source), assert(path.parent(target))
   if not entry then
     return
   end
@@ -95,7 +96,15 @@ function Layer:put(from, name, copier)
     return
   end
   self.disk:unlock(folder)
-  need(tree.copy({ { from = assert(path.parent(source)), to = folder, listing = entry.stamp } }))
+  local is_shut = entry.mode & OWNER_READ == 0
+    and origin:try("set_mode", source, entry.mode | OWNER_READ)
+  local parcel = { from = assert(path.parent(source)), to = folder, listing = entry.stamp }
+  local copied, message = tree.copy({ parcel })
+  if is_shut then
+    origin:call("set_mode", source, entry.mode)
+    self.disk:try("set_mode", target, entry.mode)
+  end
+  need(copied, message)
   if copier and entry.kind == "link" then
     table.insert(copier.links, target)
   end

@@ -35,7 +35,7 @@ function form.try_in(run, place, entry)
     return confined.plan.rules:opens(name) and (not place.own_paths or place.own_paths(name))
   end, place.keep_in)
   if rewritten[1] then
-    checks.fail_for_rewriting(tried, run.log:masked(rewritten))
+    checks.fail_for_rewriting(tried, run.log:masked(rewritten), place.keep_in)
   end
   tried.is_hidden = place.is_hidden or nil
   return tried

@@ -47,7 +47,8 @@ local PUT_BACK = "put-back"
 ---@field package opened agentrun.Form[]
 ---@field package folders integer how many it has made
 ---@field package delivery? original.Delivery
----@field package delivered? forms.Place
+---@field package delivered? forms.Place where checks see the agent's work
+---@field package with_hidden? agentrun.Form takes the place of that, if there are hidden tests
 local Forms = {}
 Forms.__index = Forms
 
@@ -185,26 +186,17 @@ end
 ---@param measured project.Changes
 function Forms:note_delivery(measured)
   local folder = self:new_folder("delivered")
-  local earlier = self.delivered
-  if earlier and earlier.is_hidden and not self.run.config.values.clean_checks then
-    (earlier --[[@as agentrun.Form]]):close()
+  if self.with_hidden then
+    self.with_hidden:close()
   end
-  self.delivered = nil
+  self.delivered, self.with_hidden = nil, nil
   self.delivery = must("keep the changes", self.original.delivery, self.original, measured, folder)
 end
 
---- Hidden tests never enter the workdir, where a cache or the code under test could keep them.
+--- The workdir, or the draft that stands for it. Only a clean one gets the hidden tests.
 ---@package
 ---@return forms.Place
 function Forms:place_of_delivery()
-  local is_clean, is_hidden = self.run.config.values.clean_checks, next(self.hidden) ~= nil
-  if is_hidden and not is_clean then
-    return self:open({
-      keeps = function()
-        return true
-      end,
-    })
-  end
   local confined, record = self.site.checks(), self.run.history
   local layer <close> = layers.open(confined.guarded.layout.work_root)
   for name, folder in pairs(self.hidden) do
@@ -215,17 +207,25 @@ function Forms:place_of_delivery()
   return {
     confined = confined,
     judged = tables.merge(judged, self.hidden),
-    is_hidden = is_hidden,
+    is_hidden = next(self.hidden) ~= nil,
     own_paths = is_users and self.site.own_paths() or nil,
     keep_in = is_users and record and path.join(record.folder, PUT_BACK) or nil,
   }
 end
 
---- Runs a check on the agent's work.
+--- Runs a check on the agent's work. Hidden tests never enter the workdir, where a cache or the
+--- code under test could keep them.
 ---@param entry agentrun.Entry
 ---@return agentrun.Tried
 function Forms:try_delivered(entry)
+  local function all()
+    return true
+  end
   return must("run the checks", function()
+    if next(self.hidden) and not self.run.config.values.clean_checks then
+      self.with_hidden = self.with_hidden or self:open({ keeps = all })
+      return self.with_hidden:try(entry)
+    end
     self.delivered = self.delivered or self:place_of_delivery()
     return form.try_in(self.run, self.delivered, entry)
   end)
