@@ -52,12 +52,13 @@ describe("--attempts", function()
     assert.same({ {}, {}, {} }, result:all("changes", "files"))
   end)
 
-  it("counts such a file once the agent writes it, and any file that a check alters", function()
-    local cwd = git.repository({ kept = "kept\n" })
-    local check = "echo same | tee report kept; false"
+  it("counts such a file once the agent writes it, and a check's edit that stays", function()
+    local cwd = git.repository({ tracked = "tracked\n" })
+    fs.write(cwd .. "/kept", "kept\n")
+    local check = "echo same | tee report kept tracked; false"
     local script = '[ -z "$RESUME" ] || echo same > report'
     local files = run(script, { "--check", check }, { cwd = cwd }):all("changes", "files")[3]
-    assert.same({ "kept", "report" }, { files[1].path, files[2].path })
+    assert.same({ "kept", "report" }, { files[1].path, files[2].path, files[3] })
   end)
 
   it("shows policies and the verdict hook the last attempt alone", function()

@@ -111,7 +111,7 @@ end)
 
 describe("the advice after a failed command", function()
   for check, advice in pairs({
-    ["no-such-tool --all"] = "The program no-such-tool was not found",
+    ["sh -c 'no-such-tool --all'"] = "The program no-such-tool was not found",
     ["lua5.4 -l no_such_module -e ''"] = "The module no_such_module was not found",
     ["echo 'user 7: not found'; false"] = "sharpen the prompt",
   }) do
