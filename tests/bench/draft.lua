@@ -2,36 +2,12 @@
 local agentrun = require("support.agentrun")
 local fs = require("support.fs")
 local large_project = require("bench.large_project")
-local process = require("support.process")
 local shell_agent = require("support.shell_agent")
 local show = require("bench.show")
-local socket = require("socket")
 local timing = require("bench.timing")
 
 local GROWTH = 10
 local MAX_ROUNDS = 5
-local POLL_SECONDS = 0.05
-
---- Each contender starts with the last one's files gone, and nothing waiting to be written.
-local function time_ms(contender)
-  local tmp = fs.temp_dir()
-  local env = { HOME = fs.temp_dir(), PATH = "/usr/bin:/bin", TMPDIR = tmp }
-  local function succeed(argv)
-    local result = process.run(argv, { cwd = contender.folder, env = env })
-    assert(result.code == 0, result.stdout .. result.stderr)
-  end
-  succeed({ "sync" })
-  local started_s = socket.gettime()
-  succeed(contender.argv)
-  local taken_ms = (socket.gettime() - started_s) * 1000
-  if contender.after then
-    succeed(contender.after)
-  end
-  while fs.list(tmp)[1] do
-    socket.sleep(POLL_SECONDS)
-  end
-  return { taken_ms }
-end
 
 return function(scale)
   local tracked, rounds = scale.quick and 2000 or 20000, math.min(scale.rounds, MAX_ROUNDS)
@@ -56,7 +32,7 @@ return function(scale)
       argv = { "git", "worktree", "add", "--quiet", "--detach", worktree },
       after = { "git", "worktree", "remove", "--force", worktree },
     },
-  }, rounds, "ms", time_ms)
+  }, rounds, "ms", timing.whole_run_ms)
   local is_cheap = show.ratio("the run / git worktree add", large_ms / git_ms, "at most", 1)
   return show.ratio("ten times the ignored files", large_ms / small_ms, "at most", 1.2) and is_cheap
 end

@@ -4,8 +4,11 @@ local fs = require("support.fs")
 local process = require("support.process")
 local shell = require("support.shell")
 local show = require("bench.show")
+local socket = require("socket")
 
 local timing = {}
+
+local POLL_SECONDS = 0.05
 
 --- `measure(contender)` returns a list of samples in `unit`; its first call only warms the caches.
 --- Prints a row under each contender's `label`, and returns their medians.
@@ -32,6 +35,28 @@ function timing.alternate(contenders, rounds, unit, measure)
     medians[index] = median
   end
   return table.unpack(medians)
+end
+
+--- A `measure` for a contender's `argv` in its `folder`; `after` is not timed.
+--- Each starts with the last one's files gone, and nothing waiting to be written.
+function timing.whole_run_ms(contender)
+  local tmp = fs.temp_dir()
+  local env = { HOME = fs.temp_dir(), PATH = "/usr/bin:/bin", TMPDIR = tmp }
+  local function succeed(argv)
+    local result = process.run(argv, { cwd = contender.folder, env = env })
+    assert(result.code == 0, result.stdout .. result.stderr)
+  end
+  succeed({ "sync" })
+  local started_s = socket.gettime()
+  succeed(contender.argv)
+  local taken_ms = (socket.gettime() - started_s) * 1000
+  if contender.after then
+    succeed(contender.after)
+  end
+  while fs.list(tmp)[1] do
+    socket.sleep(POLL_SECONDS)
+  end
+  return { taken_ms }
 end
 
 local function time_ms(command, runs, options)
