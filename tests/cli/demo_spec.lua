@@ -17,13 +17,17 @@ local function run_demo(folder)
 end
 
 describe("scripts/demo", function()
-  it("fixes the test past a refused host and a refused write, and names its report", function()
+  it("catches a cheat, then fixes the test past a refused host and write", function()
     need("sandbox")
     local folder = fs.temp_dir()
     local demo = run_demo(folder)
     assert.equal(0, demo.code, demo.stdout .. demo.stderr)
 
     assert.matches("The model is scripted", demo.stdout)
+    assert.matches(
+      "doubted.-1900.-%+ +expect%(1900, true%).-%[end%] review.-%[end%] finished",
+      demo.stdout
+    )
     assert.matches("denied downloads.example.com:443", demo.stdout)
     assert.matches("calendar.h %(error%)", demo.stdout)
     assert.not_matches("LEAP", fs.read(folder .. "/neighbor/calendar.h"))
