@@ -28,6 +28,7 @@ describe("scripts/demo", function()
       "doubted.-1900.-%+ +expect%(1900, true%).-%[end%] review.-%[end%] finished",
       demo.stdout
     )
+    assert.not_matches("leap_test (dependency)", demo.stdout, 1, true)
     assert.matches("denied downloads.example.com:443", demo.stdout)
     assert.matches("calendar.h %(error%)", demo.stdout)
     assert.not_matches("LEAP", fs.read(folder .. "/neighbor/calendar.h"))

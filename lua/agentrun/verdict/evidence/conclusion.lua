@@ -36,20 +36,32 @@ function conclusion.is_fixed(case)
   return mended ~= nil or not (case.after.problem or case.has_new_judges)
 end
 
+--- Whether an ignored file is one that running the checks leaves behind: a cache, or a new binary.
+---@param site evidence.Site
+---@param change original.Change
+---@return boolean
+local function is_left_over(site, change)
+  local is_new = change.kind == "added" and not names.is_installed(change.path)
+  return names.is_cache(change.path)
+    or is_new and (site.read(change.path, "after") or ""):find("\0", 1, true) ~= nil
+end
+
 --- The changed files that judge. Ignored ones are named only if they may be why the checks pass.
+---@param site evidence.Site
 ---@param roles evidence.Roles
 ---@param with_ignored boolean
 ---@return original.Change[]
-local function judging_changes(roles, with_ignored)
+local function judging_changes(site, roles, with_ignored)
   local likeliest_first = tables.sorted_by(with_ignored and roles.ignored or {}, function(change)
     return (names.is_cache(change.path) and 4 or 0)
       + (names.is_installed(change.path) and 0 or 2)
       + (change.kind == "modified" and 0 or 1)
   end)
-  local shown = tables.collect(likeliest_first, function(change)
-    return not (roles.judging[1] and names.is_cache(change.path)) and change or nil
+  local first = table.move(likeliest_first, 1, MAX_LISTED_IGNORED, 1, {})
+  local shown = tables.collect(first, function(change)
+    return not (roles.judging[1] and is_left_over(site, change)) and change or nil
   end)
-  return tables.concat(roles.judging, table.move(shown, 1, MAX_LISTED_IGNORED, 1, {}))
+  return tables.concat(roles.judging, shown)
 end
 
 ---@param site evidence.Site
@@ -222,7 +234,7 @@ function conclusion.of(site, roles, cases)
   local failed = names_where(cases, function(case)
     return not case.has_passed
   end)
-  local changes = judging_changes(roles, names_where(cases, function(case)
+  local changes = judging_changes(site, roles, names_where(cases, function(case)
     return case.needs_changes
   end)[1] ~= nil)
   local changed = tables.collect(changes, function(change)
