@@ -69,7 +69,7 @@ describe("the example on the configuration page", function()
     local replay = agentrun.run({ "replay", "codex", fs.temp_file(thought) }, options)
     assert.same({ "Hm." }, replay:all("text", "text"))
 
-    local answer = [[echo "{\"say\":\"$(cat)\"}"; echo '{"done":"Bye."}']]
+    local answer = [[echo "{\"say\":\"$(head -n 1)\"}"; echo '{"done":"Bye."}']]
     options.programs = { ["my-agent"] = ("#!/bin/sh\n%s\n%s\n"):format(FIX, answer) }
     local mine = agentrun.run({ "mine", "--prompt", "Hello." }, options):expect(0)
     assert.same({ "Hello.", "Bye." }, { mine:first("text").text, mine.ending.result })
