@@ -144,6 +144,26 @@
 ---@field stdout string
 ---@field stderr string
 
+---@class agentrun.ExecOptions
+---@field strict? boolean stop at the first failure, also in a pipe, as a check does
+---@field without? string[] run it on a draft that lacks the agent's changes to these paths
+
+--- The project as the agent found it. Only policies and `verdict` can use it, and not under replay.
+---@class agentrun.Before
+---@field checks agentrun.CheckResult[] of those that ran on it
+local Before = {}
+
+---@param path string
+---@return string? content
+---@return string? message
+function Before:read(path) end
+
+--- What the command writes is thrown away.
+---@param command string
+---@param options? { strict?: boolean }
+---@return agentrun.ExecResult
+function Before:exec(command, options) end
+
 ---@class agentrun.Run
 ---@field runtime string
 ---@field prompt? string
@@ -163,6 +183,8 @@
 ---@field checks_passed boolean false when none ran
 ---@field tests agentrun.Test[] every test of the checks; under replay, those of `evidence`
 ---@field evidence? agentrun.Evidence once the checks have run
+---@field folder string where a policy's paths start, from the repository's root
+---@field before agentrun.Before
 local Run = {}
 
 --- Reads a file of the workdir through the sandbox. Raises under replay.
@@ -179,17 +201,31 @@ function Run:diff(options) end
 
 --- Runs a shell command where the checks run. Raises under replay.
 ---@param command string
+---@param options? agentrun.ExecOptions
 ---@return agentrun.ExecResult
-function Run:exec(command) end
+function Run:exec(command, options) end
+
+--- Has a second agent answer, read-only. A policy with `asks` can use it once in its check. It
+--- raises if that agent fails.
+---@param prompt string
+---@return string? answer
+---@return string? problem if the budget is used up
+function Run:ask(prompt) end
 
 --- Stops the agent and fails the run.
 ---@param message string
 function Run:stop(message) end
 
+--- What is left out is as for the run's own agent.
+---@class agentrun.SecondAgent
+---@field runtime? string
+---@field model? string
+
 ---@class agentrun.Policy
 ---@field name string
 ---@field check fun(run: agentrun.Run): boolean, string? whether it passed, and what to say if not
 ---@field last? boolean run it after every check and every other policy, when `run.evidence` is known
+---@field asks? agentrun.SecondAgent who answers its `run:ask`
 
 ---@class agentrun.Verdict
 ---@field status agentrun.Status

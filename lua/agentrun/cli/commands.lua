@@ -308,6 +308,23 @@ return {
     own = { { flag = "--revoke", help = "Take the trust back." } },
   },
   {
+    name = "__ask",
+    module = "agentrun.cli.ask",
+    usage = "__ask RUNTIME [options]",
+    summary = "Have an agent answer a policy's question. A run starts this.",
+    groups = { "task", "budget", "record", table.unpack(WORK) },
+    only = {
+      "prompt_file", "model", "context", "base_url", "credentials", "timeout", "idle_timeout",
+      "memory", "pids", "cpus", "max_turns", "max_tokens", "max_cost", "sandbox", "backend",
+      "container_image", "template", "deny_read", "allow_read", "read_only", "env", "env_file",
+      "path", "revision", "format", "no_history", "no_subagents", "dry_run", "cwd", "root",
+      "no_config", "profile", "rules", "platform_config",
+    },
+    arguments = { { name = "runtime", count = "?", help = "As for run." } },
+    writes_events = true,
+    is_hidden = true,
+  },
+  {
     name = "__guard",
     module = "agentrun.cli.guard",
     usage = "__guard",

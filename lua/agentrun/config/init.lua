@@ -310,14 +310,15 @@ end
 
 --- Merges and checks everything. A file's keys outside `groups` mean nothing to this command.
 ---@param project agentrun.Project
----@param groups string[]
+---@param groups string[] groups of options, or single keys
 ---@return agentrun.Configuration
 function config.settle(project, groups)
   local layers = stack_layers(project)
   for _, source in ipairs(layers) do
     source.declared = tables.merge(source.values)
     for key in pairs(source.values) do
-      if not tables.index_of(groups, options.by_key[key].group) then
+      local group = options.by_key[key].group
+      if not (tables.index_of(groups, group) or tables.index_of(groups, key)) then
         source.values[key] = nil
       end
     end

@@ -239,12 +239,29 @@ function values.report(value, layer, option)
   return file and { format = format, file = file }, message
 end
 
+---@param asks any
+---@return boolean
+local function is_second_agent(asks)
+  if type(asks) ~= "table" or is_handle(asks) then
+    return false
+  end
+  for key, word in pairs(asks) do
+    local is_word = type(word) == "string" and word:find("^[^%s-]%S*$")
+    if not (is_word and (key == "runtime" or key == "model")) then
+      return false
+    end
+  end
+  return true
+end
+
 function values.policy(value)
   local is_policy = type(value) == "table"
     and type(value.name) == "string"
     and is_handle(value.check)
   if is_policy and value.last ~= nil and type(value.last) ~= "boolean" then
     return wrong(value.last, "true or false for `last`")
+  elseif is_policy and value.asks ~= nil and not is_second_agent(value.asks) then
+    return wrong(value.asks, "asks = { runtime = NAME, model = ID }, of which each is optional")
   elseif is_policy or type(value) == "string" then
     return value
   elseif is_handle(value) then
@@ -281,6 +298,9 @@ local function show(option, value)
     return ("%s (sha256 %s)"):format(files.resolve(value), system.sha256(content))
   elseif option.type == "path" or option.type == "pattern" or option.type == "output" then
     return files.resolve(value)
+  elseif type(value) == "table" and value.asks then
+    local runtime, model = value.asks.runtime or "the run's runtime", value.asks.model
+    return ("%s, which asks %s%s"):format(value.name, runtime, model and " with " .. model or "")
   elseif type(value) == "table" then
     return value.line or value.name
   end

@@ -30,6 +30,7 @@ local ledger = {}
 ---@field run agentrun.Run
 ---@field turns integer the main agent's model calls
 ---@field tokens integer
+---@field second agentrun.Usage that of the agents which policies have asked
 ---@field session_id? string
 ---@field last_action? ledger.Action since the last prompt
 ---@field done boolean the runtime has said that nothing more will come
@@ -56,6 +57,7 @@ function ledger.new(publish)
     run = summary.new(),
     turns = 0,
     tokens = 0,
+    second = usage.new(),
     done = false,
     outbox = {},
     publish = publish,

@@ -40,6 +40,22 @@ function usage.sum(...)
   return total
 end
 
+--- The sum of two finished counts. A total may have a cost that its models lack, and has none if
+--- a part's is unknown.
+---@param first agentrun.Usage
+---@param second agentrun.Usage
+---@return agentrun.Usage
+function usage.plus(first, second)
+  if not next(second.by_model) then
+    return first
+  elseif not next(first.by_model) then
+    return second
+  end
+  local total = usage.sum(first, second)
+  total.cost_usd = first.cost_usd and second.cost_usd and first.cost_usd + second.cost_usd
+  return total
+end
+
 ---@param now agentrun.Counts
 ---@param before agentrun.Counts
 ---@return agentrun.CallUsage

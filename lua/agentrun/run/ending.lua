@@ -11,6 +11,7 @@ local ledger = require("agentrun.events.ledger")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local units = require("agentrun.report.formats.common.units")
+local usage = require("agentrun.events.usage")
 local values = require("agentrun.config.values")
 
 local ending = {}
@@ -93,7 +94,7 @@ local function end_event(run, decided)
     exit_code = summary.exit_code,
     detail = decided.detail,
     duration_ms = system.monotonic_ms() - run.started_ms,
-    usage = ledger.shaped(summary.usage),
+    usage = ledger.shaped(usage.plus(summary.usage, run.ledger.second)),
     result = summary.result ~= "" and summary.result or nil,
     session_id = run.ledger.session_id,
     reason = decided.reason,

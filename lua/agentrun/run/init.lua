@@ -1,6 +1,7 @@
 -- A run, in its one order. `perform` is the whole of it.
 
 local announce = require("agentrun.run.announce")
+local asking = require("agentrun.run.asking")
 local attempts = require("agentrun.run.attempts")
 local budget = require("agentrun.run.budget")
 local check_programs = require("agentrun.run.check_programs")
@@ -20,6 +21,7 @@ local recorder = require("agentrun.run.history.recorder")
 local scopes = require("agentrun.run.scope")
 local secrets = require("agentrun.run.secrets")
 local turns = require("agentrun.run.turns")
+local views = require("agentrun.run.views")
 local workspace = require("agentrun.run.workspace")
 
 --- A run's state: a scope, and the parts that `perform` adds to it, each in its turn.
@@ -49,7 +51,7 @@ local function start(run, checkout, driver)
   local job = driver.job
   local history_failure = job and checkout:begin_record(driver.runtime, job.prompt)
   run.outputs:discard_old()
-  judging.grant_access(run, checkout)
+  views.grant(run, checkout)
   announce.start(run, {
     runtime = driver.runtime,
     protocol = driver.protocol,
@@ -150,6 +152,7 @@ local function perform(run, choose)
     local owner = config.settings:origin("output_schema")
     table.insert(rules, policies.of_schema(job.inputs.schema, owner, run.workers:start()))
   end
+  asking.prepare(run, rules, job and job.runtime.name)
   run.stop:check()
   announce.show_plan(run, checkout, driver.launch.argv, job and job.login)
   if values.dry_run then

@@ -1,6 +1,5 @@
 -- What verdict/ is given of a run: plain data, and functions that run a command in its sandbox.
 
-local access = require("agentrun.verdict.access")
 local causes = require("agentrun.verdict.causes")
 local checks = require("agentrun.verdict.checks")
 local judge = require("agentrun.verdict.judge")
@@ -11,7 +10,6 @@ local test_watch = require("agentrun.run.test_watch")
 
 local judging = {}
 
-local MAX_CAPTURED_BYTES = 64 << 20
 local NOT_FOUND = 127
 
 local TOO_SLOW = "Raise --check-timeout, or see in the output what the command was waiting for."
@@ -40,7 +38,7 @@ end
 ---@param confined agentrun.RunSandbox
 ---@param command agentrun.SandboxCommand
 ---@return agentrun.Spawn
-local function spawn_of(confined, command)
+function judging.spawn_of(confined, command)
   return {
     argv = command.argv,
     env = command.is_operators and confined.environment.trusted or confined.environment.variables,
@@ -69,7 +67,7 @@ end
 function judging.try(run, confined, entry, kind)
   local watch <close> = kind == "check" and test_watch.new(run, confined) or nil
   local function spawn(command)
-    local spec = tables.merge(spawn_of(confined, command), { stderr = "stdout" })
+    local spec = tables.merge(judging.spawn_of(confined, command), { stderr = "stdout" })
     local process, message = confined.box:spawn(watch and watch:prepare(command, spec) or spec)
     if process then
       run.stop:supervise(process)
@@ -139,50 +137,6 @@ function judging.apply_hooks(run)
   end
   run.publisher:settle()
   judge.apply_hooks(judging.case(run))
-end
-
----@param run agentrun.RunState
----@param confined agentrun.RunSandbox
----@return agentrun.WorkdirView
-local function view_of(run, confined)
-  local function capture(command)
-    if run.stop.interrupted.done then
-      error("the run was interrupted", 0)
-    end
-    local captured, message = confined.box:capture(tables.merge(spawn_of(confined, command), {
-      max_bytes = MAX_CAPTURED_BYTES,
-      timeout_ms = run.config.values.check_timeout,
-      on_start = function(process)
-        run.stop:supervise(process)
-      end,
-    }))
-    return captured or error(message, 0)
-  end
-  local function translate(name)
-    return confined.guarded:translate(name)
-  end
-  local function place_of(name)
-    return confined.box:place_of(name)
-  end
-  return {
-    workdir = confined.guarded.workdir,
-    place_of = place_of,
-    translate = translate,
-    capture = capture,
-  }
-end
-
---- Lets scripts use run:read, run:diff and run:exec.
----@param run agentrun.RunState
----@param checkout agentrun.Checkout
-function judging.grant_access(run, checkout)
-  local function open_view()
-    return view_of(run, checkout:checks())
-  end
-  local function read_diff(mark)
-    return checkout:diff(nil, mark)
-  end
-  run.workers:offer(access.granted(run.config, run.redactor, open_view, read_diff))
 end
 
 return judging

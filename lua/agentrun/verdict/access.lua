@@ -1,13 +1,19 @@
--- run:read, run:diff and run:exec: a script's only ways to the workdir, all through the sandbox.
+-- run:read, run:diff, run:exec and run.before: a script's only ways to the workdir and to its
+-- earlier forms, all through the sandbox.
 
 local files = require("agentrun.base.files")
 local layer = require("agentrun.config.layer")
 local path = require("agentrun.base.path")
 local rank = require("agentrun.config.rank")
 local secrets = require("agentrun.base.text.secrets")
+local strict_shell = require("agentrun.base.text.strict_shell")
 local tables = require("agentrun.base.tables")
 
 local access = {}
+
+--- What a replay cannot answer, and how a script spells it.
+local LACKING =
+  { read = "run:read", exec = "run:exec", ask = "run:ask", checks_before = "run.before" }
 
 --- The workdir, as the sandbox for checks shows it.
 ---@class agentrun.WorkdirView
@@ -15,6 +21,14 @@ local access = {}
 ---@field place_of fun(name: string): string where commands find one of those paths
 ---@field translate fun(name: string): string where that sandbox has a path of the host's
 ---@field capture fun(command: agentrun.SandboxCommand): agentrun.Captured
+
+--- What a run lets its scripts look at.
+---@class agentrun.Views
+---@field delivered fun(): agentrun.WorkdirView
+---@field before fun(asker: agentrun.Worker): agentrun.WorkdirView one that no other script has used
+---@field form fun(keeps: fun(change: { path: string }): boolean): agentrun.WorkdirView to be closed
+---@field checks_before fun(): agentrun.CheckResult[]
+---@field diff fun(mark: string): string the patch, with that mark for each secret
 
 --- The layer of the script that asks. The command line's policies have none of their own.
 ---@param config agentrun.Configuration
@@ -43,16 +57,49 @@ local function locate(config, view, folder, name)
   end
 end
 
+--- Says of a change whether it is none of those that a script has named.
+---@param config agentrun.Configuration
+---@param folder string where the names start
+---@param names string[] one that is a folder's stands for all that is in it
+---@return fun(change: { path: string }): boolean
+local function all_but(config, folder, names)
+  local dropped = {}
+  for _, name in ipairs(names) do
+    dropped[path.absolute(tostring(name), folder)] = true
+  end
+  return function(change)
+    local name = path.absolute(change.path, config.work_root) ---@type string?
+    while name and not dropped[name] do
+      name = path.parent(name)
+    end
+    return name == nil
+  end
+end
+
+---@param asker agentrun.Worker
+local function expect_judging(asker)
+  if not asker.is_judging then
+    error("only policies and the verdict hook can look at other forms of the workdir", 0)
+  end
+end
+
 ---@param config agentrun.Configuration
 ---@param redactor agentrun.Redactor
----@param open_view fun(): agentrun.WorkdirView
----@param read_diff fun(mark: string): string the patch, with that mark for each secret
+---@param views agentrun.Views
 ---@return table<string, agentrun.Answerer>
-function access.granted(config, redactor, open_view, read_diff)
+function access.granted(config, redactor, views)
   local answerers = {}
 
+  local function view_for(request, asker)
+    if request.is_before then
+      expect_judging(asker)
+      return views.before(asker)
+    end
+    return views.delivered()
+  end
+
   function answerers.read(request, asker)
-    local view, name = open_view(), request.name
+    local view, name = view_for(request, asker), request.name
     local folder = layer.policy_folder(layer_of(config, asker), config)
     local file = locate(config, view, folder, name)
     if not file then
@@ -71,20 +118,32 @@ function access.granted(config, redactor, open_view, read_diff)
   end
 
   function answerers.diff()
-    return true, read_diff(secrets.MARK)
+    return true, views.diff(secrets.MARK)
   end
 
-  function answerers.exec(line, asker)
+  function answerers.checks_before(_, asker)
+    expect_judging(asker)
+    return views.checks_before()
+  end
+
+  function answerers.exec(request, asker)
     -- Any earlier, a project could change the workdir under the operator's checks.
     if asker.is_projects and not asker.is_judging then
       error("a project can use run:exec only in its policies and its verdict", 0)
     elseif not asker.is_projects and rank.untrusted_setup(config.settings) then
       error("the project's setup could decide run:exec; read it, then run agentrun trust", 0)
     end
-    local result = open_view().capture({
-      argv = { "/bin/sh", "-c", line },
+    local source, keeps = layer_of(config, asker), nil
+    if request.without and not request.is_before then
+      expect_judging(asker)
+      keeps = all_but(config, layer.policy_folder(source, config), request.without)
+    end
+    local form <close> = keeps and views.form(keeps)
+    local result = (form or view_for(request, asker)).capture({
+      argv = request.is_strict and strict_shell.argv(request.line)
+        or { "/bin/sh", "-c", request.line },
       is_operators = not asker.is_projects,
-      folder = layer_of(config, asker).work_folder,
+      folder = source.work_folder,
     })
     local stdout, stderr = redactor:text(result.stdout), redactor:text(result.stderr)
     return { exit_code = result.exit_code, stderr = stderr }, stdout
@@ -99,10 +158,10 @@ end
 ---@return table<string, agentrun.Answerer>
 function access.replayed(read_diff, on_refusal)
   local answerers = {}
-  for _, name in ipairs({ "read", "exec" }) do
-    answerers[name] = function()
+  for question, method in pairs(LACKING) do
+    answerers[question] = function()
       on_refusal()
-      error(("run:%s cannot be used under replay, which has no workdir"):format(name), 0)
+      error(method .. " cannot be used under replay, which has no workdir", 0)
     end
   end
 

@@ -21,8 +21,11 @@ local FIELDS = {
   changes = "list", ignored_changes = "list", tools = "list", network = "list", checks = "list",
   tests = "list", files = "map of strings", commands = "map of tables", usage = "table",
   runtime = "string", prompt = "string", result = "string", exit_code = "number",
-  duration_ms = "number",
+  duration_ms = "number", before = "map of tables", evidence = "table", answer = "string",
 }
+
+--- The fields that answer a run's methods.
+local ANSWERS = tables.set({ "files", "patch", "commands", "before", "answer" })
 
 ---@class agentrun.PolicyCase
 ---@field name string
@@ -135,20 +138,26 @@ end
 local function take_apart(run)
   local summary, answerers = {}, {}
   for key, value in pairs(run) do
-    if type(value) ~= "function" and key ~= "files" and key ~= "patch" and key ~= "commands" then
+    if type(value) ~= "function" and not ANSWERS[key] then
       summary[key] = value
     end
   end
   function answerers.read(request)
-    local content, message = run:read(request.name)
+    local content, message = (request.is_before and run.before or run):read(request.name)
     return { exists = content ~= nil, message = message }, content
   end
   function answerers.diff()
     return true, run:diff({ partial = true })
   end
-  function answerers.exec(command)
-    local result = run:exec(command)
+  function answerers.exec(request)
+    local result = (request.is_before and run.before or run):exec(request.line)
     return { exit_code = result.exit_code, stderr = result.stderr }, result.stdout
+  end
+  function answerers.checks_before()
+    return run.before.checks
+  end
+  function answerers.ask(prompt)
+    return { answer = run:ask(prompt) }
   end
   function answerers.stop(message)
     run:stop(message)

@@ -5,6 +5,7 @@ local change_list = require("agentrun.events.change_list")
 local checks = require("agentrun.verdict.checks")
 local hooks = require("agentrun.verdict.hooks")
 local layer = require("agentrun.config.layer")
+local path = require("agentrun.base.path")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
@@ -39,13 +40,12 @@ end
 ---@return agentrun.Run
 local function seen_from(run, source, config)
   local folder = layer.policy_folder(source, config)
-  if folder == config.workdir then
-    return run
+  local seen = tables.merge(run, { folder = path.route(folder, config.tree.root) })
+  if folder ~= config.workdir then
+    seen.changes = change_list.moved(run.changes, config.workdir, folder)
+    seen.ignored_changes = change_list.moved(run.ignored_changes, config.workdir, folder)
   end
-  return tables.merge(run, {
-    changes = change_list.moved(run.changes, config.workdir, folder),
-    ignored_changes = change_list.moved(run.ignored_changes, config.workdir, folder),
-  })
+  return seen
 end
 
 --- Calls a policy or a hook on the run as it stands.
@@ -78,7 +78,9 @@ end
 function judge.apply_policies(case, policies)
   for _, policy in ipairs(policies) do
     local started_ms = system.monotonic_ms()
+    policy.check.worker.may_ask = policy.asks
     local succeeded, answer = call(case, policy.layer, policy.check, "hooks.check", {})
+    policy.check.worker.may_ask = nil
     local standing = not succeeded and policy.recover and policy.recover(tostring(answer))
     if case.interrupted.done then
       return

@@ -1,5 +1,6 @@
 -- Makes a run's policies. That is done before launch, so that a mistake in one starts nothing.
 
+local catalog = require("agentrun.verdict.policy.catalog")
 local files = require("agentrun.base.files")
 local host = require("agentrun.base.host")
 local layer = require("agentrun.config.layer")
@@ -17,6 +18,7 @@ local MAX_POLICY_FILE_BYTES = 8 << 20
 ---@field layer agentrun.Layer
 ---@field last? boolean it runs after every check and every other policy
 ---@field recover? fun(message: string): table? the answer that stands in, if the policy has raised
+---@field asks? agentrun.SecondAgent
 
 ---@param name string
 ---@return table, string?
@@ -45,6 +47,22 @@ local function make(entry, worker)
   return policy
 end
 
+--- A short form is made in the script's worker, which could make anything of it. But it is the text
+--- that the user has trusted, so that decides who is asked.
+---@param entry agentrun.Entry
+---@param policy table
+---@return agentrun.SecondAgent?
+local function second_agent(entry, policy)
+  if not policy.asks then
+    return nil
+  elseif not entry.trusted then
+    layer.reject(entry.layer, "policies", "a second agent needs your trust; run agentrun trust")
+  elseif type(entry.value) == "string" then
+    return (catalog.parse(entry.value) or {}).asks
+  end
+  return policy.asks
+end
+
 --- Those of the command line get a worker in which no script has run.
 ---@param settings agentrun.Settings
 ---@param start_worker fun(): agentrun.Worker
@@ -64,6 +82,7 @@ function policies.load(settings, start_worker)
       check = policy.check,
       layer = entry.layer,
       last = policy.last == true,
+      asks = second_agent(entry, policy),
     }
   end)
 end

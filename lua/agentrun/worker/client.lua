@@ -34,6 +34,7 @@ local MAX_VALUES = 8000000
 ---@field known_checks? table the list of checks of the run that it was last given
 ---@field known_tests? agentrun.Test[] likewise
 ---@field is_judging? boolean whether a policy or a `verdict` hook is running in it
+---@field may_ask? agentrun.SecondAgent whom the policy that is running may still ask
 ---@field is_projects? boolean whether a project's script runs in it
 ---@field private process core.Child
 ---@field private socket agentrun.Stream

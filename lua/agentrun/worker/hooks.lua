@@ -1,8 +1,8 @@
 -- Worker methods that call a script's hooks, policies and formats.
 
-local change_list = require("agentrun.events.change_list")
 local json = require("agentrun.core.json")
 local summary = require("agentrun.events.summary")
+local with_methods = require("agentrun.worker.methods")
 
 local hooks = {}
 
@@ -11,46 +11,6 @@ local live, judged
 
 --- Each output of a script's format, by its number.
 local views = {}
-
----@param context worker.Context
----@param run table
----@return agentrun.Run
-local function with_methods(context, run)
-  local methods = {}
-
-  ---@param argument any
-  ---@param usage string
-  local function expect_text(argument, usage)
-    if type(argument) ~= "string" then
-      error(("call it as %s, with a string"):format(usage), 3)
-    end
-  end
-
-  function methods.read(_, name, options)
-    expect_text(name, "run:read(path)")
-    local found, bytes =
-      context.ask("read", { name = name, marks_secrets = options and options.mark_secrets })
-    return found.exists and bytes or nil, found.message
-  end
-
-  function methods.diff(_, options)
-    change_list.expect_whole_patch(run.changes, options)
-    return (select(2, context.ask("diff")))
-  end
-
-  function methods.exec(_, command)
-    expect_text(command, "run:exec(command)")
-    local result, stdout = context.ask("exec", command) -- JSON could make it six times as long.
-    result.stdout = stdout
-    return result
-  end
-
-  function methods.stop(_, message)
-    context.ask("stop", tostring(message or "a script stopped the run"))
-  end
-
-  return setmetatable(run, { __index = methods })
-end
 
 --- For each event: true to keep it, false to drop it, or the changed one.
 ---@param context worker.Context

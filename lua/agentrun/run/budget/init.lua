@@ -76,19 +76,24 @@ function Budget:turn_limit()
   return self:limit("turns", "reached: the main agent started turn %d", next_turn)
 end
 
+---@return integer
+function Budget:spent_tokens()
+  local seen = usage.tokens(self.seen.usage) + usage.tokens(self.seen.guessed)
+  return math.max(seen, self.run.ledger.tokens) + usage.tokens(self.run.ledger.second)
+end
+
 ---@private
 ---@return agentrun.Limit?
 function Budget:token_limit()
-  local seen = usage.tokens(self.seen.usage) + usage.tokens(self.seen.guessed)
-  local tokens = math.max(seen, self.run.ledger.tokens)
+  local tokens = self:spent_tokens()
   if tokens > self.run.config.values.max_tokens then
     return self:limit("tokens", "exceeded: %d tokens", tokens)
   end
 end
 
----@private
----@return agentrun.Limit?
-function Budget:cost_limit()
+---@return number
+---@return string? unpriced a model that has no price
+function Budget:spent_usd()
   local reported = self.run.ledger:reported()
   local spent_usd, unpriced
   if self.seen.calls > 0 then
@@ -97,6 +102,13 @@ function Budget:cost_limit()
   else
     spent_usd, unpriced = cost.as_reported(reported, self.book)
   end
+  return spent_usd + (self.run.ledger.second.cost_usd or 0), unpriced
+end
+
+---@private
+---@return agentrun.Limit?
+function Budget:cost_limit()
+  local spent_usd, unpriced = self:spent_usd()
   if unpriced then
     local detail = "cannot be enforced: the model %s has no price; %s"
     local limit = self:limit("cost", detail, unpriced, self.book:remedy(unpriced))

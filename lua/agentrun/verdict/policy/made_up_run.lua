@@ -55,6 +55,35 @@ local ENTRIES = {
   end,
 }
 
+---@param list string
+---@param items? (string|table)[]
+---@return table[]
+local function entries_of(list, items)
+  local entry, entries = ENTRIES[list], {}
+  for index, given in ipairs(items or {}) do
+    entries[index] = type(given) == "string" and entry(given, index)
+      or with_defaults(given --[[@as table]], entry(nil, index))
+  end
+  return entries
+end
+
+--- A script of several lines is also known by its last.
+---@param tree table gets `read` and `exec`
+---@param fields { files?: table<string, string>, commands?: table<string, table> }
+local function add_tree_methods(tree, fields)
+  local files, commands = fields.files or {}, fields.commands or {}
+  function tree.read(_, path)
+    return files[path], not files[path] and path .. ": No such file or directory" or nil
+  end
+  function tree.exec(_, command)
+    local last_line = command:match("[^\n]*$")
+    local result = commands[command]
+      or commands[last_line]
+      or error(("the run's commands lack '%s'"):format(last_line), 2)
+    return with_defaults(result, { exit_code = 0, stdout = "", stderr = "" })
+  end
+end
+
 ---@param checks agentrun.CheckResult[]
 ---@return boolean
 local function all_passed(checks)
@@ -70,7 +99,8 @@ end
 ---@field stopped? string what `run:stop` was told
 
 --- A run that finished, with these fields and defaults for the rest. `files` (content by path),
---- `patch` and `commands` (results by command) answer `run:read`, `run:diff` and `run:exec`.
+--- `patch` and `commands` (results by command) answer `run:read`, `run:diff` and `run:exec`;
+--- `before` has those of `run.before`, and `answer` is that of `run:ask`.
 ---@param fields? table
 ---@return agentrun.FakeRun
 return function(fields)
@@ -79,15 +109,12 @@ return function(fields)
     runtime = "test",
     answered = fields.result ~= nil,
     exit_code = 0,
+    folder = ".",
     duration_ms = 0,
     usage = { by_model = {} },
   })
-  for list, entry in pairs(ENTRIES) do
-    run[list] = {}
-    for index, given in ipairs(fields[list] or {}) do
-      run[list][index] = type(given) == "string" and entry(given, index)
-        or with_defaults(given, entry(nil, index))
-    end
+  for list in pairs(ENTRIES) do
+    run[list] = entries_of(list, fields[list])
   end
   local work, ignored = change_list.split(run.changes)
   run.changes = work
@@ -95,17 +122,16 @@ return function(fields)
   run.checks_passed = fields.checks_passed
     or (fields.checks_passed == nil and all_passed(run.checks))
 
-  local files, commands = fields.files or {}, fields.commands or {}
-  function run.read(_, path)
-    return files[path], not files[path] and path .. ": No such file or directory" or nil
-  end
+  add_tree_methods(run, fields)
+  local old = fields.before or {}
+  run.before = { checks = entries_of("checks", old.checks) }
+  add_tree_methods(run.before, old)
   function run.diff(_, options)
     change_list.expect_whole_patch(run.changes, options)
-    return fields.patch or patch_adding(run.changes, files)
+    return fields.patch or patch_adding(run.changes, fields.files or {})
   end
-  function run.exec(_, command)
-    local result = commands[command] or error(("the run's commands lack '%s'"):format(command), 2)
-    return with_defaults(result, { exit_code = 0, stdout = "", stderr = "" })
+  function run.ask()
+    return fields.answer or error("the run lacks a second agent's `answer`", 2)
   end
   function run.stop(_, message)
     run.stopped = message
