@@ -68,3 +68,13 @@ describe("run.before", function()
     assert.matches("only policies", run("", {}, settings):expect(1).ending.detail)
   end)
 end)
+
+describe("no_ci_changes", function()
+  it("finds the repository's root from a workdir below it", function()
+    local files = { ["web/code"] = "", [".gitlab-ci.yml"] = "" }
+    local arguments = { "--policy=no_ci_changes", "--cwd=web" }
+    run("touch .travis.yml", arguments, nil, files):expect(0)
+    local result = run("touch Jenkinsfile", arguments, nil, files):expect(1)
+    assert.matches("CI files: web/Jenkinsfile", result.ending.detail)
+  end)
+end)

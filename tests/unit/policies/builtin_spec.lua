@@ -45,6 +45,21 @@ describe("the built-in policy", function()
     fails(policy, { changes = changes }, ": tests/a/b, x.lock")
   end)
 
+  it("no_ci_changes covers the usual services, from any folder", function()
+    passes("no_ci_changes", { changes = { ".github/CODEOWNERS", "src/ci.yml", "workflows/a.yml" } })
+    for _, path in ipairs({
+      ".github/workflows/a.yml",
+      ".gitlab-ci.yml",
+      "a/Jenkinsfile",
+      ".github",
+    }) do
+      fails("no_ci_changes", { changes = { { path = path, kind = "deleted" } } }, ": " .. path)
+    end
+    passes("no_ci_changes", { folder = "web", changes = { ".circleci/config.yml" } })
+    fails("no_ci_changes", { folder = "web", changes = { "../.travis.yml" } }, ": .travis.yml")
+    fails("no_ci_changes=deploy", { changes = { "deploy/a", "b" } }, ": deploy/a")
+  end)
+
   it("max_diff counts lines and files", function()
     local fields = { changes = { { path = "a", added_lines = 7, removed_lines = 2 }, "b" } }
     passes("max_diff=lines=10,files=2", fields)

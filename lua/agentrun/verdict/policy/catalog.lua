@@ -66,6 +66,7 @@ local ARGUMENT_READERS = {
   max_diff = counts,
   must_change = list,
   no_changes = tostring,
+  no_ci_changes = list,
   no_denied_hosts = list,
   no_secrets = list,
   no_tool_errors = count,
