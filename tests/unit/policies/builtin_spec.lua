@@ -60,6 +60,14 @@ describe("the built-in policy", function()
     fails("no_ci_changes=deploy", { changes = { "deploy/a", "b" } }, ": deploy/a")
   end)
 
+  it("proves_fix wants more than checks that held", function()
+    passes("proves_fix", { evidence = { evidence = "proved", summary = "1 fixed" } })
+    local held = { evidence = { evidence = "held", summary = "2 still pass" } }
+    fails("proves_fix", held, "(2 still pass); add a test that fails without the change")
+    fails("proves_fix", { evidence = { summary = "1 fails" } }, "checks hold: 1 fails")
+    fails("proves_fix", {}, "name the tests with --check")
+  end)
+
   it("max_diff counts lines and files", function()
     local fields = { changes = { { path = "a", added_lines = 7, removed_lines = 2 }, "b" } }
     passes("max_diff=lines=10,files=2", fields)

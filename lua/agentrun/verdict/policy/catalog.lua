@@ -71,6 +71,7 @@ local ARGUMENT_READERS = {
   no_secrets = list,
   no_tool_errors = count,
   only_paths = list,
+  proves_fix = tostring,
   result_json = json_text,
   result_matches = tostring,
 }
