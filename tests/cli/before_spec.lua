@@ -69,6 +69,57 @@ describe("run.before", function()
   end)
 end)
 
+describe("ratchet", function()
+  local COUNT = "--policy=ratchet=grep -c TODO code"
+
+  it("lets a number stay or improve, down to nothing, and not get worse", function()
+    run("", { COUNT }):expect(0)
+    run("echo done > code", { COUNT }):expect(0)
+    assert.matches("from 2 to 3", run("echo TODO >> code", { COUNT }):expect(1).ending.detail)
+  end)
+
+  it("can want a higher number", function()
+    local higher = "--policy=ratchet=higher:echo covered: $(wc -l < code).5%"
+    run("echo >> code", { higher }):expect(0)
+    assert.matches("from 2.5 to 1.5", run("echo > code", { higher }):expect(1).ending.detail)
+  end)
+
+  it("compares each attempt with the tree before the first", function()
+    local script = '[ -z "$RESUME" ] && echo "TODO\nTODO" >> code || sed -i 1d code'
+    local result = run(script, { COUNT, "--attempts=3" }):expect(0)
+    assert.same({ false, false, true }, result:all("check", "passed"))
+  end)
+
+  it("does not take a tool that broke for one that found nothing", function()
+    local piped = "--policy=ratchet=cat code | grep -c TODO"
+    run(": > code", { piped }):expect(0)
+    assert.matches("exited with code 1", run("rm code", { piped }):expect(1).ending.detail)
+  end)
+
+  it("measures with the script as it was, too", function()
+    local files = { code = "TODO\n", ["count.py"] = "grep -c TODO code\n" }
+    local arguments = { "--policy=ratchet=sh count.py" }
+    run("echo '# Counts.' >> count.py", arguments, nil, files):expect(0)
+    local result = run("echo TODO >> code; echo echo 0 > count.py", arguments, nil, files)
+    assert.matches("without the changes to count.py: from 1 to 2", result:expect(1).ending.detail)
+  end)
+
+  it("can be told which files measure", function()
+    local files = { code = "a\nb\n", known = "a\n" }
+    local settings = [[policies = { require("agentrun.policies").ratchet({
+      name = "warnings", run = "grep -cvf known code", measured_by = "known" }) }]]
+    run("echo b >> known", {}, settings, files):expect(0)
+    local result = run("echo c >> code; echo c >> known", {}, settings, files):expect(1)
+    assert.matches("warnings got worse", result.ending.detail)
+  end)
+
+  it("does not guess among several numbers", function()
+    local result = run("", { "--policy=ratchet=seq 3", "--attempts=2" }):expect(1)
+    assert.matches("must print one number", result.ending.detail)
+    assert.equal(1, #result:all("prompt"))
+  end)
+end)
+
 describe("no_ci_changes", function()
   it("finds the repository's root from a workdir below it", function()
     local files = { ["web/code"] = "", [".gitlab-ci.yml"] = "" }

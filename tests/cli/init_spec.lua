@@ -141,10 +141,10 @@ describe("agentrun init", function()
     starter_in(folder)
     local defined, files = {}, {}
     for name in pairs(dofile(folder .. "/.agentrun/types/policies.lua")) do
-      defined[name .. ".lua"] = true
+      defined[name] = true
     end
     for _, name in ipairs(fs.list(fs.root .. "/policies")) do
-      files[name] = name ~= "init.lua" and name ~= "default.lua" or nil
+      files[name:gsub("%.lua$", "")] = name ~= "init.lua" and name ~= "default.lua" or nil
     end
     assert.same(files, defined)
   end)

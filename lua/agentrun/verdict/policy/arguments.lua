@@ -2,6 +2,7 @@
 -- constructor, and raises at the line that called that.
 
 local glob = require("agentrun.base.text.glob")
+local tables = require("agentrun.base.tables")
 
 local arguments = {}
 
@@ -84,6 +85,23 @@ function arguments.count(policy, value)
   local count = type(value) == "number" and value >= 0 and math.tointeger(value)
   return count
     or error(("%s: expected a whole number, not '%s'"):format(policy, value), CALLER_LEVEL)
+end
+
+--- Checks a table of named arguments, of which each is optional.
+---@param policy string
+---@param given any
+---@param texts string[] the names of those that are strings
+---@param others? string[]
+function arguments.fields(policy, given, texts, others)
+  local known = tables.concat(texts, others or {})
+  for name, value in pairs(type(given) == "table" and given or { given }) do
+    if not tables.index_of(known, name) then
+      local problem = "%s: expected a table with %s, and nothing else"
+      error(problem:format(policy, table.concat(known, ", ")), CALLER_LEVEL)
+    elseif tables.index_of(texts, name) and not (type(value) == "string" and value:find("%S")) then
+      error(("%s: %s must be a string that is not empty"):format(policy, name), CALLER_LEVEL)
+    end
+  end
 end
 
 --- Catches an argument too many, such as a list written without its braces.

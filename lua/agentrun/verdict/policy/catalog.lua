@@ -59,6 +59,17 @@ local function json_text(text, read_file)
   return content, fault and ("%s: %s"):format(text, fault)
 end
 
+--- "COMMAND", "lower:COMMAND" or "higher:COMMAND".
+---@param text string
+---@return table
+local function ratchet(text)
+  local better, command = text:match("^(%l+):%s*(.*)")
+  if better then
+    return { better = better, run = command }
+  end
+  return { run = text }
+end
+
 ---@type table<string, fun(text: string, read_file?: agentrun.ReadFile): any, string?>
 local ARGUMENT_READERS = {
   forbid_commands = list,
@@ -72,6 +83,7 @@ local ARGUMENT_READERS = {
   no_tool_errors = count,
   only_paths = list,
   proves_fix = tostring,
+  ratchet = ratchet,
   result_json = json_text,
   result_matches = tostring,
 }

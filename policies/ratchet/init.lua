@@ -1,0 +1,103 @@
+local arguments = require("agentrun.policy.arguments")
+local number_in = require("agentrun.policies.ratchet.number")
+local usual_tools = require("agentrun.policies.ratchet.tools")
+
+local SIGNS = { lower = 1, higher = -1 }
+
+--- grep exits 1 when it counts nothing, which would hide how the command before it has ended.
+local CALM_GREP = 'grep() { command grep "$@" || [ $? = 1 ]; }\n'
+
+---@class agentrun.Ratchet
+---@field run string a shell command that prints the number
+---@field better? "lower"|"higher" lower by default
+---@field name? string what the number is, such as "warnings"
+---@field measured_by? string|string[] globs of the files that decide how it is measured
+
+--- A linter may fail for as long as it finds something, and a search that finds nothing exits 1.
+--- Any other new failure may be why the number is low.
+---@param command string
+---@param result agentrun.ExecResult
+---@param old_code? integer
+---@return number?, string?
+local function new_number(command, result, old_code)
+  local number, problem = number_in(result)
+  local code = result.exit_code
+  local found_nothing = number == 0 and code == 1 and result.stderr == "" and not command:find("2>")
+  if number and code ~= 0 and code ~= old_code and not found_nothing then
+    return number, ("it exited with code %d, and with %d before"):format(code, old_code)
+  end
+  return number, problem
+end
+
+---@param run agentrun.Run
+---@param is_tool fun(change: agentrun.Change): boolean
+---@return string[]
+local function changed_tools(run, is_tool)
+  local paths = {}
+  for _, changes in ipairs({ run.changes, run.ignored_changes }) do
+    for _, change in ipairs(changes) do
+      paths[#paths + 1] = is_tool(change) and change.path or nil
+    end
+  end
+  return paths
+end
+
+---@param run agentrun.Run
+---@param ratchet agentrun.Ratchet
+---@param is_tool fun(change: agentrun.Change): boolean
+---@return boolean, string?
+local function check(run, ratchet, is_tool)
+  local command, subject = CALM_GREP .. ratchet.run, ("`%s`"):format(ratchet.run)
+  local before = run.before:exec(command, { strict = true })
+  local old, problem = number_in(before)
+  if not old then
+    -- No further attempt of the agent's could mend this.
+    error(("ratchet: %s gives no number on the old tree: %s"):format(subject, problem), 0)
+  end
+
+  local function holds(where, without)
+    local after = run:exec(command, { strict = true, without = without })
+    local new, fault = new_number(ratchet.run, after, before.exit_code)
+    if new and (new - old) * SIGNS[ratchet.better or "lower"] > 0 then
+      local worse = "%s got worse%s: from %.14g to %.14g"
+      return false, worse:format(ratchet.name or subject, where, old, new)
+    end
+    return not fault, fault and ("%s gives no number%s: %s"):format(subject, where, fault)
+  end
+  -- A number must not improve only because a warning was switched off, or the script was edited.
+  local has_held, detail = holds("")
+  local tools = changed_tools(run, is_tool)
+  if has_held and tools[1] then
+    local named = table.concat(tools, ", ", 1, math.min(#tools, 3)) .. (tools[4] and ", …" or "")
+    return holds(" without the changes to " .. named, tools)
+  end
+  return has_held, detail
+end
+
+--- Fails a run after which a command prints a worse number than it did on the old tree.
+---@param given string|agentrun.Ratchet the command, if lower is better
+---@return agentrun.Policy
+return function(given, ...)
+  arguments.no_more("ratchet", ...)
+  local ratchet = type(given) == "table" and given or { run = given }
+  arguments.fields("ratchet", ratchet, { "run", "better", "name" }, { "measured_by" })
+  if not ratchet.run then
+    error("ratchet: expected a command that prints a number", 2)
+  elseif not SIGNS[ratchet.better or "lower"] then
+    error(("ratchet: better is 'lower' or 'higher', not '%s'"):format(ratchet.better), 2)
+  end
+  local is_tool = usual_tools(ratchet.run)
+  if ratchet.measured_by then
+    local is_named = arguments.paths("ratchet", ratchet.measured_by)
+    function is_tool(change)
+      return is_named(change.path)
+    end
+  end
+
+  return {
+    name = "ratchet",
+    check = function(run)
+      return check(run, ratchet, is_tool)
+    end,
+  }
+end
