@@ -120,6 +120,16 @@ describe("ratchet", function()
   end)
 end)
 
+describe("no_new_dependencies", function()
+  it("compares with the old manifest, which PowerShell may have saved", function()
+    local files = { ["requirements.txt"] = "\255\254" .. ("a==1\r\n"):gsub(".", "%0\0") }
+    local arguments = { "--policy=no_new_dependencies" }
+    run("echo a==2 > requirements.txt", arguments, nil, files):expect(0)
+    local result = run("echo 'a\nb' > requirements.txt", arguments, nil, files):expect(1)
+    assert.matches("dependencies: b %(requirements.txt%)$", result.ending.detail)
+  end)
+end)
+
 describe("no_ci_changes", function()
   it("finds the repository's root from a workdir below it", function()
     local files = { ["web/code"] = "", [".gitlab-ci.yml"] = "" }

@@ -79,6 +79,7 @@ local ARGUMENT_READERS = {
   no_changes = tostring,
   no_ci_changes = list,
   no_denied_hosts = list,
+  no_new_dependencies = list,
   no_secrets = list,
   no_tool_errors = count,
   only_paths = list,

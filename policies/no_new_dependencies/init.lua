@@ -1,0 +1,70 @@
+local arguments = require("agentrun.policy.arguments")
+local manifests = require("agentrun.policies.no_new_dependencies.manifests")
+local offences = require("agentrun.policy.offences")
+
+--- What the changed manifests declare in one tree. They are taken together, so that a dependency
+--- may move from one to another.
+---@param tree agentrun.Run|agentrun.Before
+---@param changes agentrun.Change[]
+---@param absent "added"|"deleted" the kind of change whose file this tree lacks
+---@return table<string, string>? found a description, by ecosystem and name
+---@return string? problem
+local function declared_in(tree, changes, absent)
+  local found = {}
+  for _, change in ipairs(changes) do
+    local kind = change.kind ~= absent and manifests.kind_of(change.path)
+    if kind then
+      local bytes, problem = tree:read(change.path)
+      local names
+      if bytes then
+        names, problem = manifests.declared(kind, bytes)
+      end
+      if not names then
+        return nil, ("%s are unknown: %s"):format(change.path, problem)
+      end
+      for _, name in ipairs(names) do
+        found[kind.ecosystem .. " " .. name] = ("%s (%s)"):format(name, change.path)
+      end
+    end
+  end
+  return found
+end
+
+---@param run agentrun.Run
+---@param changes agentrun.Change[]
+---@return boolean, string?
+local function check(run, changes)
+  local new, problem = declared_in(run, changes, "deleted")
+  if not new then
+    return false, "the dependencies in " .. problem
+  end
+  local old, old_problem = declared_in(run.before, changes, "added")
+  if not old then
+    return false, "the earlier dependencies in " .. old_problem
+  end
+  local added = {}
+  for key, description in pairs(new) do
+    added[#added + 1] = not old[key] and description or nil
+  end
+  table.sort(added)
+  return offences("the agent added dependencies", added)
+end
+
+--- Fails a run after which a manifest names a package that it did not name before, or takes one
+--- from another place.
+---@param except? string|string[] globs of files to overlook, such as test fixtures
+---@return agentrun.Policy
+return function(except, ...)
+  arguments.no_more("no_new_dependencies", ...)
+  local exempt = except ~= nil and arguments.paths("no_new_dependencies", except)
+  return {
+    name = "no_new_dependencies",
+    check = function(run)
+      local changes = {}
+      for _, change in ipairs(run.changes) do
+        changes[#changes + 1] = not (exempt and exempt(change.path)) and change or nil
+      end
+      return check(run, changes)
+    end,
+  }
+end
