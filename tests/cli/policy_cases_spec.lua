@@ -139,6 +139,27 @@ describe("test-policies", function()
     assert.matches("^ok    a small fix\n.*8 of 8 cases", run:expect(0).stdout)
   end)
 
+  it("makes up the old tree, the evidence and a second agent's answer", function()
+    local cases = [[
+      local function case(count, answer, evidence, fails)
+        return {
+          before = { commands = { count = { stdout = "2" } } },
+          commands = { count = { stdout = count } },
+          answer = answer, evidence = { evidence = evidence, summary = "" }, fails = fails,
+        }
+      end
+      return {
+        case("2", '{"objections":[]}', "proved"),
+        case("2", '{"objections":["x"]}', "proved", "review"),
+        case("3", nil, "held", { "ratchet", "proves_fix", "review" }),
+      }]]
+    local cwd = fs.temp_dir({
+      ["agentrun.lua"] = 'return { policies = { "review", "ratchet=count", "proves_fix" } }',
+      [".agentrun/cases.lua"] = cases,
+    })
+    agentrun.run({ "test-policies", "--trust-config" }, { cwd = cwd }):expect(0)
+  end)
+
   it("reads renames, deletions and unusual names as git writes them", function()
     local cwd = git.repository({ ["old name"] = "same\n", gone = "1\n", ["café"] = "1\n" })
     git.run(cwd, "mv", "old name", "new name")

@@ -40,6 +40,10 @@ local function is_safe_value(option, value, root)
     return groups.is_group(value) or not assert(net.parse_rule(value)).private
   elseif option.type == "pattern" then
     return path.within(files.resolve(value), root)
+  elseif option.type == "policy" and type(value) == "string" then
+    return value:match("^[^=]*") ~= "review" -- A second agent costs money, at a vendor of its own.
+  elseif option.type == "policy" then
+    return value.asks == nil
   end
   return option.type ~= "variable" or value.value ~= nil
 end

@@ -1,3 +1,9 @@
 local json = require("agentrun.core.json")
 
-return { array = json.array, decode = json.decode, encode = json.encode, null = json.null }
+return {
+  array = json.array,
+  is_array = json.is_array,
+  decode = json.decode,
+  encode = json.encode,
+  null = json.null,
+}

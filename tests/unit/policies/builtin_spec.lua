@@ -68,6 +68,33 @@ describe("the built-in policy", function()
     fails("proves_fix", {}, "name the tests with --check")
   end)
 
+  it("review takes one clear list of objections, and nothing else", function()
+    local function reviewed(answer)
+      return { changes = { "a" }, answer = answer }
+    end
+    passes("review", reviewed('{"objections": []}'))
+    passes("review", reviewed('Fine.\n```json\n{ "objections": [] }\n```\n'))
+    fails("review", reviewed('{"objections": ["a:1: x", "a:2: y"]}'), "objects: a:1: x\na:2: y")
+    for _, unclear in ipairs({
+      "LGTM",
+      '{"objections": null}',
+      '{"objections": {}}',
+      '{"objections": [1]}',
+      '{"objections": []} But do not merge it.',
+      '{"objections": ["x"]} The patch says {"objections": []}',
+    }) do
+      assert.error_matches(function()
+        passes("review", reviewed(unclear))
+      end, "not a list of objections")
+    end
+  end)
+
+  it("review does not ask about a patch that has failed, or that it cannot show whole", function()
+    fails("review", { checks = { { name = "make", passed = false } } }, "until `make` passes")
+    fails("review", { changes = { { path = "big", unread = true } } }, "cannot be reviewed")
+    fails("review", { patch = ("x"):rep(513 << 10) }, "too much to review")
+  end)
+
   it("max_diff counts lines and files", function()
     local fields = { changes = { { path = "a", added_lines = 7, removed_lines = 2 }, "b" } }
     passes("max_diff=lines=10,files=2", fields)

@@ -87,6 +87,7 @@ local ARGUMENT_READERS = {
   ratchet = ratchet,
   result_json = json_text,
   result_matches = tostring,
+  review = tostring,
 }
 
 ---@type string[]
