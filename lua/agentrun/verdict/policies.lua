@@ -69,7 +69,7 @@ end
 ---@return agentrun.OwnedPolicy[]
 function policies.load(settings, start_worker)
   local clean_worker
-  return tables.collect(settings.entries.policies, function(entry)
+  local loaded = tables.collect(settings.entries.policies, function(entry)
     local policy, script = entry.value, entry.layer.script
     if type(policy) == "string" and script then
       policy = make(entry, script.worker)
@@ -84,6 +84,9 @@ function policies.load(settings, start_worker)
       last = policy.last == true,
       asks = second_agent(entry, policy),
     }
+  end)
+  return tables.sorted_by(loaded, function(policy)
+    return policy.last and 1 or 0
   end)
 end
 

@@ -131,7 +131,7 @@ return function(fields)
     return fields.patch or patch_adding(run.changes, fields.files or {})
   end
   function run.ask()
-    return fields.answer or error("the run lacks a second agent's `answer`", 2)
+    return fields.answer or error("the run lacks a second agent's `answer`", 0)
   end
   function run.stop(_, message)
     run.stopped = message
