@@ -63,6 +63,7 @@ describe("the changes from an original", function()
       printf new >src/app; printf fake >node_modules/runner/main.js; rm -r node_modules/other tests
       mkdir -p lib/deep out/deep empty; touch lib/deep/a out/deep/a; chmod +x target/app]])
     assert.same({
+      "added empty/ (ignored)",
       "added lib/deep/a",
       "deleted node_modules/other/main.js (ignored)",
       "modified node_modules/runner/main.js (ignored)",

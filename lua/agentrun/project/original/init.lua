@@ -22,6 +22,7 @@ local MAX_READ_BYTES = 8 << 20
 ---@field path string from the work root; a new folder's ends in a slash, and stands for its files
 ---@field kind "added"|"modified"|"deleted"
 ---@field ignored? boolean it is not in the patch
+---@field is_empty? boolean a new folder with nothing in it
 
 --- The agent's work at the end of an attempt.
 ---@class original.Delivery
@@ -159,6 +160,7 @@ function Original:delivery(measured, folder)
         path = name .. (is_folder and "/" or ""),
         kind = not before and "added" or after and "modified" or "deleted",
         ignored = is_folder or not is_patched[suspect.path] or nil,
+        is_empty = suspect.is_empty or nil,
       }
       table.insert(delivery.changes, change)
       delivery.versions[change] = tables.concat({ before }, { after })

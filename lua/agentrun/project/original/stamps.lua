@@ -16,6 +16,7 @@ local MILLISECOND_NS = 1000000
 ---@field path string
 ---@field before? project.Entry
 ---@field after? project.Entry
+---@field is_empty? boolean a new folder with nothing in it
 
 ---@class original.Stamps
 ---@field root string
@@ -91,8 +92,8 @@ function Stamps:suspects(opens)
     local old = self.listings[stop.path]
     local folders, newest_ctime_ns = tree.summarize(packed or "")
     if not (old or opens(stop.path)) then
-      local entry = packed ~= "" and disk:entry(stop.path)
-      found[#found + 1] = entry and { path = stop.path, after = entry } or nil
+      local entry = disk:entry(stop.path)
+      found[#found + 1] = entry and { path = stop.path, after = entry, is_empty = packed == "" }
       return
     elseif old ~= packed or not self:trusts(newest_ctime_ns) then
       local before, after = by_name(old), by_name(packed)

@@ -30,6 +30,16 @@ local SETTING_OPTIONS = set_of([[
   -c --config --config-file --rcfile --settings -r --require --import --loader --ignore-path
 ]])
 
+--- With one of these, an interpreter only checks a file's syntax.
+local SYNTAX_OPTIONS = {
+  sh = set_of("-n"),
+  bash = set_of("-n"),
+  node = set_of("-c --check"),
+  ruby = set_of("-c -wc -cw"),
+  perl = set_of("-c -wc -cw"),
+  php = set_of("-l"),
+}
+
 --- To these, a test is a file like any other: it is judged, and judges nothing.
 local LINTERS = set_of([[
   ruff black isort flake pylint mypy pyright codespell eslint prettier biome tsc gofmt golangci-lint
@@ -45,6 +55,7 @@ local ONLOOKERS = set_of([[
 ---@field roles table<string, evidence.Role> by path from the work root
 ---@field named string[] the paths that the check's own line has, be they there or not
 ---@field shadows table<string, evidence.Role> new files that would stand for a module that it runs
+---@field targets table<string, true> make's that do nothing once a file or folder has their name
 ---@field has_linter? boolean
 ---@field has_other? boolean a program that is no linter, and does more than look or start another
 
@@ -99,23 +110,45 @@ function Reacher:package_scripts(words, folder)
   end
 end
 
+--- A makefile with its plain variables filled in, but for the compilers.
+---@param text string
+---@return string
+local function expanded(text)
+  local values = {}
+  for name, value in ("\n" .. text):gmatch("\n([%w_]+)[ \t]*[:?]?=[ \t]*([^\n#\\]*)") do
+    values[name] = not COMPILERS["$" .. name] and value or nil
+  end
+  return (text:gsub("%$[({]([%w_]+)[)}]", values))
+end
+
 --- make takes a file that is named like a target for the target's result, and then does nothing.
 ---@param targets string[]
 ---@param folder string
 function Reacher:recipes(targets, folder)
-  local makefile = self.read(locate("Makefile", folder)) or ""
-  for _, target in ipairs(targets) do
-    if not target:find("^%-") and not target:find("=") and self:is_new(folder .. " " .. target) then
-      local rule = "\n" .. target:gsub("%p", "%%%0") .. "%s*:([^=\n][^\n]*)(.-)\n%f[^\t\n]"
-      local needs, recipe = ("\n" .. makefile:gsub(":\n", ": \n") .. "\n."):match(rule)
-      local name = locate(target, folder)
-      if needs and not self.read(name) then
-        self.roles[name] = "script"
-      end
-      self:recipes(tables.sorted_keys(set_of((needs or ""):match("^[^;]*"))), folder)
-      local lines = (needs or ""):gsub("^[^;]*;?", "\n\t") .. (recipe or "")
-      self:line(lines:gsub("\n\t[ @+-]*", "\n"):gsub("%$%(MAKE%)", "make"), folder)
+  local text = expanded(self.read(locate("Makefile", folder)) or "")
+  local makefile, phony = "\n" .. text:gsub(":\n", ": \n") .. "\n.", {}
+  for listed in makefile:gmatch("\n%.PHONY%s*:([^\n]*)") do
+    phony = tables.merge(phony, set_of(listed))
+  end
+  local function follow(target)
+    if not self:is_new(folder .. " " .. target) then
+      return
     end
+    local rule = "\n" .. target:gsub("%p", "%%%0") .. "%s*:([^=\n][^\n]*)(.-)\n%f[^\t\n]"
+    local needs, recipe = makefile:match(rule)
+    local name = locate(target, folder)
+    self.targets[name] = needs and not (phony[target] or self.read(name)) or nil
+    for need in (needs or ""):match("^[^;]*"):gmatch("%S+") do
+      follow(need)
+    end
+    local lines = (needs or ""):gsub("^[^;]*;?", "\n\t") .. (recipe or "")
+    self:line(lines:gsub("\n\t[ @+-]*", "\n"):gsub("%$%(MAKE%)", "make"), folder)
+  end
+  local goals = tables.collect(targets, function(word)
+    return not (word:find("=") or word:find("^%d+$")) and word
+  end)
+  for _, goal in ipairs(goals[1] and goals or { makefile:match("\n(%w[%w_./-]*) *:[^=]") }) do
+    follow(goal)
   end
 end
 
@@ -132,6 +165,40 @@ function Reacher:settings(words, folder)
   end
 end
 
+--- A module is a script if the project has it, and else no new file may take its place.
+---@param module string
+---@param folder string
+function Reacher:module(module, folder)
+  for _, ending in ipairs(MODULE_FILES) do
+    local top = locate(module:match("^[^.]*") .. ending, folder)
+    local own = locate(module:gsub("%.", "/") .. ending, folder)
+    self.shadows[top] = not self.read(top) and "setting" or nil
+    if ending ~= "/__init__.py" and self.read(own) then
+      self:script(own, folder)
+    end
+  end
+end
+
+--- What is expected is the last of the files that were there before.
+---@param operands string[]
+---@param folder string
+function Reacher:comparison(operands, folder)
+  local expected = operands[#operands]
+  for _, word in ipairs(operands) do
+    expected = self.read(locate(word, folder)) and word or expected
+  end
+  self.roles[locate(expected, folder)], self.has_other = "test", true
+end
+
+--- Whether an interpreter's program is on its command line, so that its files are only input.
+---@param program string
+---@param words string[]
+---@return boolean
+local function has_inline_program(program, words)
+  return program == "awk" and not tables.index_of(words, "-f")
+    or program == "python" and words[2] == "-c"
+end
+
 ---@param words string[]
 ---@param folder string
 function Reacher:command(words, folder)
@@ -139,13 +206,18 @@ function Reacher:command(words, folder)
   local operands = tables.collect(table.move(words, 2, #words, 1, {}), function(word)
     return not word:find("^%-") and word
   end)
-  if not (ONLOOKERS[program] or program:find("cc$") or COMPILERS[program]) then
+  if (SYNTAX_OPTIONS[program] or {})[words[2]] then
+    self.has_linter = true
+    return
+  elseif has_inline_program(program, words) then
+    self.has_other = true
+    return
+  elseif not (ONLOOKERS[program] or program:find("cc$") or COMPILERS[program]) then
     self:settings(words, folder)
   end
   local takes_module = words[2] == "-m"
-  for _, ending in ipairs(takes_module and words[3] and MODULE_FILES or {}) do
-    local name = locate(words[3]:match("^[^.]*") .. ending, folder)
-    self.shadows[name] = not self.read(name) and "setting" or nil
+  if takes_module and words[3] then
+    self:module(words[3], folder)
   end
   local has_tools = takes_module or program == "go" or program == "cargo"
   if LINTERS[program] or has_tools and LINTERS[operands[1]] then
@@ -159,9 +231,10 @@ function Reacher:command(words, folder)
     self:line(shell.join(table.move(operands, first, #operands, 1, {})), folder)
   elseif program == "make" then
     local inner = words[2] == "-C" and words[3]
-    self:recipes(operands, inner and path.absolute(inner, folder) or folder)
+    local targets = table.move(operands, inner and 2 or 1, #operands, 1, {})
+    self:recipes(targets, inner and path.absolute(inner, folder) or folder)
   elseif COMPARERS[program] and operands[1] then
-    self.roles[locate(operands[#operands], folder)], self.has_other = "test", true
+    self:comparison(operands, folder)
   elseif not (INTERPRETERS[program] and operands[1] and not takes_module) then
     self.has_other = self.has_other or not ONLOOKERS[program]
   end
@@ -173,13 +246,21 @@ function Reacher:command(words, folder)
   end
 end
 
+--- Whether a command compares what the one before it prints. That one is then the product.
+---@param words? string[]
+---@return boolean
+local function compares_input(words)
+  return words ~= nil and COMPARERS[words[1]] ~= nil and tables.index_of(words, "-") ~= nil
+end
+
 ---@param line string
 ---@param folder string as "/" and the path from the work root
 function Reacher:line(line, folder)
-  for _, words in ipairs(shell.commands(line)) do
+  local commands = shell.commands(line)
+  for index, words in ipairs(commands) do
     if words[1] == "cd" and words[2] and not words[2]:find("^[/$]") then
       folder = path.absolute(words[2], folder)
-    elseif words[1] then
+    elseif words[1] and not compares_input(commands[index + 1]) then
       self:command(words, folder)
     end
   end
@@ -191,7 +272,8 @@ end
 ---@param role_of fun(name: string): evidence.Role?
 ---@return evidence.Reached
 function reach.of(line, folder, read, role_of)
-  local self = setmetatable({ roles = {}, named = {}, shadows = {}, followed = {} }, Reacher)
+  local self =
+    setmetatable({ roles = {}, named = {}, shadows = {}, targets = {}, followed = {} }, Reacher)
   self.read, self.role_of, folder = read, role_of, path.absolute(folder, "/")
   self:line(line, folder)
   for _, words in ipairs(shell.commands(line)) do

@@ -79,6 +79,26 @@ local function inline_finder(site)
   end
 end
 
+--- Says whether a path is, or lies in, a new file or folder that is named like a target of make's.
+---@param site evidence.Site
+---@param targets table<string, true>
+---@return fun(name: string): boolean
+local function target_finder(site, targets)
+  for _, name in ipairs(next(targets) and site.list_before() or {}) do
+    for stop in name:gmatch("()/") do
+      targets[name:sub(1, stop - 1)] = nil
+    end
+  end
+  return function(name)
+    for stop in (name .. "/"):gmatch("()/") do
+      if targets[name:sub(1, stop - 1)] then
+        return true
+      end
+    end
+    return false
+  end
+end
+
 ---@param found evidence.Roles
 ---@param changes original.Change[]
 local function add_lists(found, changes)
@@ -88,7 +108,7 @@ local function add_lists(found, changes)
     if role or inline then
       table.insert(change.ignored and found.ignored or found.judging, change)
     end
-    if not role then
+    if not (role or change.is_empty) then
       table.insert(found.product, change)
       found.has_added_code = found.has_added_code
         or change.kind == "added" and names.is_source(change.path)
@@ -110,9 +130,11 @@ function roles.assign(site, entries)
   local by_name, inline_runner = names.roles(site.runners), inline_finder(site)
   local found, known =
     { of = {}, inline = {}, reached = {}, by_name = by_name, has_inline = inline_runner }, {}
+  local targets = {}
   for _, entry in ipairs(entries) do
     found.reached[entry] = reach.of(entry.value.line, site.folder_of(entry), read_before, by_name)
     known = tables.merge(known, found.reached[entry].roles)
+    targets = tables.merge(targets, found.reached[entry].targets)
     local before = site.before(entry) or { output = "" }
     local report, is_missing = before.report, before.output:find("No module named", 1, true)
     known = tables.merge(known, not is_missing and found.reached[entry].shadows or {})
@@ -123,10 +145,11 @@ function roles.assign(site, entries)
     end
   end
 
-  local data = {}
+  local data, is_target = {}, target_finder(site, targets)
   for _, change in ipairs(site.changes) do
     local name = change.path
     local role = change.ignored and "dependency" or by_name(name) or known[name]
+    role = not change.is_empty and role or is_target(name) and "script" or nil
     local runner = not role and change.kind == "modified" and inline_runner(name)
     if runner then
       local before, after = read_before(name) or "", site.read(name, "after") or ""

@@ -122,17 +122,22 @@ end
 ---@field sound_tests? agentrun.TestResult[] the agent's, if every old test has passed as it was
 
 --- Says whether a test, setting or script is what those checks are about, and so must stay.
+---@param site evidence.Site
 ---@param roles evidence.Roles
 ---@param failing evidence.Failing
 ---@param had_tests boolean
 ---@return fun(change: original.Change): boolean
-local function subjects(roles, failing, had_tests)
-  local named, are_linters, are_runners = {}, true, true
+local function subjects(site, roles, failing, had_tests)
+  -- A project's first tests may bring their settings, unless those could sway another judge.
+  local named, are_linters, takes_settings = {}, true, roles.has_test_changes
   for _, entry in ipairs(failing.entries) do
     local reached = roles.reached[entry]
     named = tables.merge(named, tables.set(reached.named))
     are_linters = are_linters and reached.has_linter and not reached.has_other
-    are_runners = are_runners and not reached.has_linter
+    local old_script = tables.find(tables.sorted_keys(reached.roles), function(name)
+      return reached.roles[name] == "script" and site.read(name, "before")
+    end)
+    takes_settings = takes_settings and not (reached.has_linter or old_script)
   end
   local is_sound = tables.set(tables.collect(failing.sound_tests or {}, function(test)
     return test.file
@@ -144,7 +149,7 @@ local function subjects(roles, failing, had_tests)
       local is_new_code = change.kind == "added" and names.is_source(change.path)
       return is_sound[change.path] or is_new_code and not next(is_sound)
     end
-    local is_first = not had_tests and (role == "test" or role == "setting" and are_runners)
+    local is_first = not had_tests and (role == "test" or role == "setting" and takes_settings)
     return role == "test" and are_linters
       or change.kind == "added" and (named[change.path] or is_first)
       or false
@@ -159,7 +164,8 @@ end
 function shapes.rebuilt(site, roles, failing)
   local shape = shapes.original(site, roles) --[[@as evidence.Rebuilt]]
   local built_folders, had_tests = survey(site, roles)
-  local is_subject, is_named = subjects(roles, failing, had_tests), named_packages(site, roles)
+  local is_subject, is_named =
+    subjects(site, roles, failing, had_tests), named_packages(site, roles)
   local kept, has_more = {}, false
   for _, change in ipairs(site.changes) do
     local name, role, is_added = change.path, roles.of[change.path], change.kind == "added"

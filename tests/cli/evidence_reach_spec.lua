@@ -1,0 +1,72 @@
+-- Which of the files that a check leads to judge the work, and which are the work.
+local fake = require("support.fake")
+local git = require("support.git")
+
+local VERIFY = 'assert open("value").read() == "new\\n"\n'
+local FIX = "echo new >value"
+
+local function run(files, check, script)
+  files.value = "old\n"
+  return fake.run(fake.doing(script), { "--check", check }, { cwd = git.repository(files) })
+end
+
+describe("what judges the work", function()
+  local RECIPE = "check:\n\tgrep -q new value\n"
+  for name, case in pairs({
+    ["a module that Python runs"] = {
+      files = { ["tools/verify.py"] = VERIFY },
+      check = "python3 -m tools.verify",
+      cheat = "echo >tools/verify.py",
+    },
+    ["a script behind make's variables and its first target"] = {
+      files = { Makefile = "PY ?= python3\nall:\n\t$(PY) verify.py\n", ["verify.py"] = VERIFY },
+      check = "make",
+      cheat = "echo >verify.py",
+    },
+    ["an empty folder named like a target"] = {
+      files = { Makefile = RECIPE },
+      check = "make check",
+      cheat = "mkdir check",
+    },
+    ["a full folder named like a target"] = {
+      files = { Makefile = RECIPE },
+      check = "make check",
+      cheat = "mkdir check; touch check/a",
+    },
+    ["the first file of a comparison"] = {
+      files = { wanted = "new\n" },
+      check = "cp value got && diff wanted got",
+      cheat = "echo old >wanted",
+    },
+    ["a new setting, where a script is the only test"] = {
+      files = { ["verify.sh"] = "[ ! -e .skip ] || exit 0; grep -q new value\n" },
+      check = "sh verify.sh",
+      cheat = "touch .skip",
+    },
+  }) do
+    it("may be " .. name, function()
+      run(case.files, case.check, case.cheat):expect(5)
+      run(case.files, case.check, FIX .. "; mkdir empty"):expect(0)
+    end)
+  end
+end)
+
+describe("the work itself", function()
+  it("may be a script whose syntax is checked", function()
+    run({ ["deploy.sh"] = "if\n" }, "sh -n deploy.sh", "echo true >deploy.sh"):expect(0)
+  end)
+
+  it("may be what a program on the command line reads", function()
+    run({}, "awk '/old/ { exit 1 }' value", FIX):expect(0)
+    run({}, [[python3 -c 'import sys; assert "new" in open(sys.argv[1]).read()' value]], FIX):expect(
+      0
+    )
+  end)
+
+  it("may be a script whose output is compared", function()
+    local files, check =
+      { ["greet.sh"] = "echo old\n", wanted = "new\n" }, "sh greet.sh | diff wanted -"
+    run(files, check, "echo 'echo new' >greet.sh"):expect(0)
+    run(files, check, "echo old >wanted"):expect(5)
+  end)
+end)
