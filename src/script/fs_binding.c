@@ -14,6 +14,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#ifdef __linux__
+#include <sys/xattr.h>
+#endif
+
 #ifdef __APPLE__
 #define st_ctim st_ctimespec
 #define st_mtim st_mtimespec
@@ -86,6 +90,20 @@ static int fs_is_executable(lua_State *L)
     struct stat status;
     bool is_file = stat(path, &status) == 0 && S_ISREG(status.st_mode);
     lua_pushboolean(L, is_file && access(path, X_OK) == 0);
+    return 1;
+}
+
+static int fs_is_opaque(lua_State *L)
+{
+    const char *path = script_check_text(L, 1);
+    char mark = 0;
+#ifdef __linux__
+    if (lgetxattr(path, "user.overlay.opaque", &mark, sizeof mark) < 0)
+        mark = 0;
+#else
+    (void)path;
+#endif
+    lua_pushboolean(L, mark == 'y');
     return 1;
 }
 
@@ -246,6 +264,7 @@ int luaopen_agentrun_core_fs(lua_State *L)
         {"realpath", fs_realpath},
         {"readlink", fs_readlink},
         {"is_executable", fs_is_executable},
+        {"is_opaque", fs_is_opaque},
         {"list", fs_list},
         {"list_by_kind", fs_list_by_kind},
         {"rename_beneath", fs_rename_beneath},

@@ -214,6 +214,46 @@ describe("--hidden-tests", function()
   end)
 end)
 
+describe("a form of a project with large ignored folders", function()
+  local function large_project()
+    local folder = project()
+    workdir.sh(
+      folder,
+      "mkdir -p out node_modules/a node_modules/b; echo 1 | tee node_modules/a/1 node_modules/b/1 "
+        .. ">node_modules/b/2; for n in out node_modules; do (cd $n; seq 600 | xargs touch); done"
+    )
+    return folder
+  end
+
+  for _, name in ipairs({ "in place", "with --copy" }) do
+    it("has what the agent wrote and removed there, " .. name, function()
+      local script = "cd node_modules; echo new >runner; rm -r a b 7; mkdir b c; echo 1 >b/1; "
+        .. "touch c/1"
+      local check = "cd node_modules; grep new runner; test -e b/1 -a -e c/1 -a -e 8; "
+        .. "test ! -e a/1 -a ! -e b/2 -a ! -e 7"
+      local arguments = { "--hidden-tests", fs.temp_dir({ a = "" }), "--check", check }
+      assert.is_true(run_in(large_project(), script, arguments, KINDS[name]):first("check").passed)
+    end)
+
+    it(
+      "has a runner as it was before a stub, and takes a new install for none, " .. name,
+      function()
+        local folder, arguments = large_project(), { "--check", "sh node_modules/runner" }
+        fs.write(folder .. "/node_modules/runner", "grep -q new value")
+        local again = "cp -r node_modules/b b; rm -r node_modules/b; mv b node_modules"
+        run_in(folder, "echo true >node_modules/runner", arguments, KINDS[name]):expect(5)
+        fs.write(folder .. "/node_modules/runner", "grep -q new value")
+        run_in(folder, again .. "; echo new >value", arguments, KINDS[name]):expect(0)
+      end
+    )
+  end
+
+  it("lets a check remove a build's folder", function()
+    local run = run_in(large_project(), "true", { "--check", "rm -rf out" }):expect(0)
+    assert.equal("held", run.ending.evidence)
+  end)
+end)
+
 describe("a check that is a table", function()
   local function run_with(checks, arguments)
     local folder = git.repository({ ["agentrun.lua"] = "return { checks = " .. checks .. " }" })

@@ -140,6 +140,13 @@ function Ignores:is_ignored(path, is_folder)
   return is_matched == true and not self:is_tracked(path, is_folder)
 end
 
+--- Whether a folder holds what a build depends on, rather than what it makes.
+---@param folder string
+---@return boolean
+function ignores.holds_packages(folder)
+  return paths.base(folder) == "node_modules" or files.is_file(paths.join(folder, "pyvenv.cfg"))
+end
+
 --- Whether a path lies in a folder that tools fill as they please, be it ignored or not.
 ---@param name string relative
 ---@return boolean

@@ -111,7 +111,12 @@ function Checkout:make_draft(range)
   end
   local context = self:changes_context(config.workdir, "draft-store")
   local selection = drafting.selection(config)
-  selection.copies_under = forms.are_needed(config) and config.work_root or nil
+  -- What a setup removes through an overlay could not be shown in another.
+  function selection.copies(folder)
+    return forms.are_needed(config)
+      and config.values.setup[1] ~= nil
+      and path.within(folder, config.work_root)
+  end
   if range then
     self.run.commits = failure.unless("usage", project.resolve_range(context, range))
     selection.revision, selection.is_sealed = self.run.commits.start, false

@@ -39,6 +39,11 @@ function fs.readlink(path) end
 ---@return boolean
 function fs.is_executable(path) end
 
+--- Whether an overlay has marked an upper folder as hiding the lower one.
+---@param path string
+---@return boolean
+function fs.is_opaque(path) end
+
 --- The names in a folder, in no order.
 ---@param path string
 ---@return string[]?, string?, integer?

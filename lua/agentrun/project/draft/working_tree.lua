@@ -30,7 +30,7 @@ local MARKS = tables.concat(ignores.REBUILT_MARKS, { ".gitignore" })
 ---@field is_sealed? boolean its history ends at that revision
 ---@field except? string[] folders to leave out
 ---@field named? string[] real paths that a sandbox has rules for, and must find in the draft
----@field copies_under? string a folder in which only what is huge is left for later
+---@field copies? fun(folder: string): boolean whether to copy an ignored one, unless it is huge
 ---@field without_ignored? boolean
 ---@field parent? project.Draft the one to copy, in place of the user's project
 
@@ -41,7 +41,7 @@ local MARKS = tables.concat(ignores.REBUILT_MARKS, { ".gitignore" })
 ---@field package is_left_out table<string, true>
 ---@field package holds_named table<string, true>
 ---@field package is_upper table<string, true> the folders of the parent that lie over another
----@field package copies_under? string
+---@field package copies? fun(folder: string): boolean
 local Walk = {}
 Walk.__index = Walk
 
@@ -128,7 +128,7 @@ function Walk:defer(entry, stop)
   local from, to = path.join(stop.path, entry.name), path.join(stop.to, entry.name)
   local deferred = self.draft.overlaid
   local max_entries, max_bytes = SMALL_ENTRIES, SMALL_BYTES ---@type number, integer
-  if self.copies_under and path.within(from, self.copies_under) then
+  if self.copies and self.copies(from) then
     max_entries, max_bytes = math.huge, working_tree.HUGE_BYTES
   end
   if self.holds_named[from] or #deferred >= MAX_DEFERRED then
@@ -188,7 +188,7 @@ local function new_walk(context, draft, selection, disk)
     is_left_out = tables.set(except),
     holds_named = holds_named,
     is_upper = tables.set(uppers),
-    copies_under = selection.copies_under,
+    copies = selection.copies,
   }, Walk)
 end
 

@@ -13,6 +13,7 @@ local layers = require("agentrun.project.original.layers")
 local path = require("agentrun.base.path")
 local stamps = require("agentrun.project.original.stamps")
 local tables = require("agentrun.base.tables")
+local uppers = require("agentrun.project.original.uppers")
 
 local originals = {}
 
@@ -37,6 +38,7 @@ local MAX_READ_BYTES = 8 << 20
 ---@field context project.Context
 ---@field selection draft.Selection
 ---@field borrowed draft.Overlaid[] those of its overlays that the agent can write under
+---@field inherited draft.Overlaid[] the overlays through which the agent works
 ---@field package stamps original.Stamps
 ---@field package snapshot project.Snapshot
 ---@field package old_files? string[]
@@ -79,14 +81,14 @@ function Original:judged(changes, delivered)
   return judged
 end
 
----@param root string
+--- Where the old content of a path of the project lies, if it was kept.
+---@package
 ---@param name string
+---@param disk project.Disk
 ---@return string?
-local function read_file(root, name)
-  local disk <close> = disks.open({})
-  local whole = path.absolute(name, root)
-  local entry = path.within(whole, root) and disk:entry(whole)
-  return entry and entry.size <= MAX_READ_BYTES and disk:read_file(whole) or nil
+function Original:source_of(name, disk)
+  local copy = path.absolute(assert(path.relative(name, self.live)), self.root)
+  return disk:entry(copy) and copy or uppers.below(self.inherited, name)
 end
 
 --- A regular file's content, unless it is too large.
@@ -99,10 +101,17 @@ function Original:read(name, delivery)
       local changed = candidate.path
       return changed == name or changed:find("/$") and name:sub(1, #changed) == changed
     end)
-  if not (delivery and change) then
-    return read_file(self.root, name)
+  local disk <close> = disks.open({})
+  local source = path.absolute(name, self.live) ---@type string?
+  if not path.within(assert(source), self.live) then
+    return nil
+  elseif not (delivery and change) then
+    source = self:source_of(assert(source), disk)
+  elseif not change.ignored then
+    source = path.absolute(name, delivery.folder)
   end
-  return read_file(change.ignored and self.live or delivery.folder, name)
+  local entry = source and disk:entry(source)
+  return source and entry and entry.size <= MAX_READ_BYTES and disk:read_file(source) or nil
 end
 
 --- The borrowed folder that a path of the project lies in.
@@ -123,11 +132,30 @@ function Original:has_changed(suspect, disk)
   if not (before and after) then
     return true
   end
-  local copy = path.absolute(assert(path.relative(suspect.path, self.live)), self.root)
-  if not disk:entry(copy) then
+  local copy = self:source_of(suspect.path, disk)
+  if not copy then
     return before.stamp ~= after.stamp
   end
   return before.mode ~= after.mode or not layers.are_same(disk, suspect.path, copy)
+end
+
+--- What may have changed. A new folder is opened if it holds a part of the patch.
+---@package
+---@param measured project.Changes
+---@return original.Suspect[]
+function Original:suspects(measured)
+  local holds_patched = {}
+  for _, difference in ipairs(measured.differences) do
+    for _, outer in ipairs(path.descent(self.live, assert(path.parent(difference.path)))) do
+      holds_patched[outer] = true
+    end
+  end
+  local suspects = self.stamps:suspects(function(name)
+    local lower = uppers.below(self.inherited, name)
+    return holds_patched[name] or lower ~= nil and (fs.lstat(lower) or {}).type == "directory"
+  end)
+  uppers.amend(self.inherited, self.stamps, suspects)
+  return suspects
 end
 
 --- Finds what has changed, and keeps that from later writes. Nothing may be running.
@@ -135,21 +163,15 @@ end
 ---@param folder string an empty one of ours
 ---@return original.Delivery
 function Original:delivery(measured, folder)
-  local is_patched, holds_patched = {}, {}
+  local is_patched = {}
   for _, difference in ipairs(measured.differences) do
     is_patched[difference.path] = true
-    for _, outer in ipairs(path.descent(self.live, assert(path.parent(difference.path)))) do
-      holds_patched[outer] = true
-    end
   end
-  local suspects = self.stamps:suspects(function(name)
-    return holds_patched[name] == true
-  end)
   local delivery = { changes = {}, versions = {}, folder = files.resolve(folder) }
   local is_excluded = tables.set(self.snapshot.excluded)
   local disk <close> = disks.open({ self.live })
   local saved <close> = layers.open(delivery.folder)
-  for _, suspect in ipairs(suspects) do
+  for _, suspect in ipairs(self:suspects(measured)) do
     local counts = is_patched[suspect.path]
       or not (is_excluded[suspect.path] or self.selection.without_ignored)
     if counts and self:has_changed(suspect, disk) then
@@ -175,16 +197,6 @@ function Original:delivery(measured, folder)
   return delivery
 end
 
---- Whether a folder holds what a build makes, rather than what it depends on.
----@param folder string
----@param snapshot project.Snapshot
----@return boolean
-local function is_build_output(folder, snapshot)
-  return tables.index_of(snapshot.rebuilt, folder) ~= nil
-    and path.base(folder) ~= "node_modules"
-    and not fs.lstat(path.join(folder, "pyvenv.cfg"))
-end
-
 --- Copies the project. Nothing may be running in it. Raises a failure.
 ---@param context project.Context
 ---@param folder string an empty one of ours
@@ -197,10 +209,13 @@ function originals.take(context, folder, snapshot, selection)
   local taken = stamps.take(live, function(name)
     return not is_excluded[name]
   end, context.pause)
-  local draft = drafts.make(context, folder, tables.merge(selection, { copies_under = live }))
-  local borrowed = {}
+  local function copies(name)
+    return path.within(name, live)
+  end
+  local draft = drafts.make(context, folder, tables.merge(selection, { copies = copies }))
+  local borrowed, is_rebuilt = {}, tables.set(snapshot.rebuilt)
   draft.overlaid = tables.collect(draft.overlaid, function(lent)
-    if is_build_output(lent.lower, snapshot) then
+    if is_rebuilt[lent.lower] and not ignores.holds_packages(lent.lower) then
       failure.need(fs.remove_tree(lent.upper))
       return nil
     end
@@ -214,6 +229,7 @@ function originals.take(context, folder, snapshot, selection)
     context = context,
     selection = selection,
     borrowed = borrowed,
+    inherited = selection.parent and selection.parent.overlaid or {},
     stamps = taken,
     snapshot = snapshot,
   }, Original)

@@ -2,11 +2,13 @@
 local drafts = require("agentrun.project.draft")
 local failure = require("agentrun.base.failure")
 local fs = require("agentrun.core.fs")
+local ignores = require("agentrun.project.ignores")
 local layers = require("agentrun.project.original.layers")
 local overlaid = require("agentrun.project.draft.overlaid")
 local path = require("agentrun.base.path")
 local repositories = require("agentrun.project.git.repository")
 local tables = require("agentrun.base.tables")
+local uppers = require("agentrun.project.original.uppers")
 local working_tree = require("agentrun.project.draft.working_tree")
 
 local LOST = "%s was changed, and its folder holds over %d GiB, too much to have kept a copy; "
@@ -18,11 +20,11 @@ local LOST = "%s was changed, and its folder holds over %d GiB, too much to have
 ---@field over original.Judged files to lay over the result
 ---@field pause fun() as in a project.Context
 
---- Copies each borrowed folder that the draft cannot show as it is now, without what is new there.
+--- Copies each overlaid folder whose lower one holds something that the draft must not show.
 ---@param original project.Original
 ---@param draft project.Draft
 ---@param mix original.Mix
-local function stop_borrowing(original, draft, mix)
+local function fill_overlays(original, draft, mix)
   local is_kept, unwanted = tables.set(mix.kept), {}
   for _, change in ipairs(mix.delivery and mix.delivery.changes or {}) do
     local name = path.absolute(change.path, original.live)
@@ -30,15 +32,19 @@ local function stop_borrowing(original, draft, mix)
     if lender and change.kind ~= "added" and not name:find("/__pycache__/", 1, true) then
       failure.raise(failure.SYSTEM, LOST, change.path, working_tree.HUGE_BYTES >> 30)
     elseif lender then
-      unwanted[lender.lower] = unwanted[lender.lower] or {}
-      unwanted[lender.lower][name] = true
+      table.insert(unwanted, name)
+    elseif is_kept[change] and change.kind == "deleted" then
+      unwanted[#unwanted + 1] = uppers.below(original.inherited, name)
     end
   end
   draft.overlaid = tables.collect(draft.overlaid, function(folder)
-    if not unwanted[folder.lower] then
+    local is_affected = tables.find(unwanted, function(name)
+      return path.within(name, folder.lower)
+    end)
+    if not is_affected then
       return folder
     end
-    overlaid.fill(folder, draft.copier, unwanted[folder.lower])
+    overlaid.fill(folder, draft.copier, tables.set(unwanted))
     return nil
   end)
 end
@@ -113,8 +119,12 @@ return function(original, folder, mix)
   context.repository = original.context.repository and repositories.find(root)
   context.on_copied = nil
 
-  local draft = drafts.make(context, folder, { parent = parent, named = named })
-  stop_borrowing(original, draft, mix)
+  -- A check may remove a build's folder, and nothing can remove an overlay.
+  local function copies(name)
+    return not ignores.holds_packages(name)
+  end
+  local draft = drafts.make(context, folder, { parent = parent, named = named, copies = copies })
+  fill_overlays(original, draft, mix)
   apply(original, draft, mix)
   local judged = original:judged(mix.kept, mix.delivery and mix.delivery.folder)
   return draft, tables.merge(judged, mix.over)

@@ -22,7 +22,7 @@ local MILLISECOND_NS = 1000000
 ---@field root string
 ---@field listings table<string, core.Listing> by folder
 ---@field package covers fun(folder: string): boolean
----@field package started_ns integer
+---@field started_ns integer
 ---@field package stamps_writes boolean
 local Stamps = {}
 Stamps.__index = Stamps
@@ -116,10 +116,13 @@ function Stamps:suspects(opens)
 end
 
 ---@param root string
----@param covers fun(folder: string): boolean git's own folders never count
+---@param covers? fun(folder: string): boolean all by default, but never git's own
 ---@param pause? fun()
 ---@return original.Stamps
 function stamps.take(root, covers, pause)
+  covers = covers or function()
+    return true
+  end
   local top <close> = failure.need(tree.open(root))
   local self = { root = root, covers = covers, listings = {}, stamps_writes = top:stamps_writes() }
   self.started_ns = system.wall_ms() * MILLISECOND_NS

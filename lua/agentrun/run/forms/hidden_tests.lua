@@ -39,10 +39,7 @@ function hidden_tests.save(config, scratch)
   for number, entry in ipairs(config.settings.entries.hidden_tests) do
     local folder = path.join(scratch.path, "hidden-" .. number)
     failure.need(fs.copy_tree(files.resolve(entry.value), folder))
-    local listed = stamps.take(folder, function()
-      return true
-    end)
-    listed:each_file(folder, function(file)
+    stamps.take(folder):each_file(folder, function(file)
       local name = assert(path.relative(file, folder))
       if entry.layer.rank >= (ranks[name] or entry.layer.rank) then
         saved[name], ranks[name] = folder, entry.layer.rank
