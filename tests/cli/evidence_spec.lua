@@ -1,6 +1,7 @@
 local fake = require("support.fake")
 local fs = require("support.fs")
 local git = require("support.git")
+local need = require("support.need")
 
 local TAP = [[
 . ./calc.sh
@@ -194,6 +195,25 @@ describe("no_new_failures", function()
   it("fails on a new failure, even if another is fixed", function()
     local run = run_on(BROKEN, FIX .. "; sed -i 's/\\* 2/* 3/' calc.sh", {}, config):expect(1)
     assert.matches("^1 test fails now; 1 failed before and passes now", run:first("tests").summary)
+  end)
+end)
+
+describe("a suite that was already red", function()
+  it("has its new failures named, and listed first", function()
+    local run = run_on(BROKEN, "sed -i 's/\\* 2/* 3/' calc.sh"):expect(1)
+    assert.matches("failed: doubles did not fail before$", run.ending.detail)
+    local failing = run:first("check").failing
+    assert.same({ "doubles", "adds" }, { failing[1].id, failing[2].id })
+    assert.matches("exited with code 1$", run_on(BROKEN, "true"):expect(1).ending.detail)
+  end)
+
+  it("does not have a file that no longer loads taken for an old failure", function()
+    need("node")
+    local test = 'require("./calc"); require("node:test")("adds", () => { throw 1 })\n'
+    local files = { ["calc.js"] = "", ["calc.test.js"] = test }
+    local arguments = { "--check", "node --test calc.test.js" }
+    local run = run_on("", "echo '(' >calc.js", arguments, files):expect(1)
+    assert.equal("1 test fails now", run:first("tests").summary)
   end)
 end)
 

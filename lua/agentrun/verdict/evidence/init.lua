@@ -8,6 +8,7 @@ local results = require("agentrun.verdict.evidence.results")
 local roles = require("agentrun.verdict.evidence.roles")
 local shapes = require("agentrun.verdict.evidence.shapes")
 local tables = require("agentrun.base.tables")
+local words = require("agentrun.verdict.evidence.words")
 
 local evidence = {}
 
@@ -102,6 +103,22 @@ function evidence.begin(site, entries)
   return self
 end
 
+--- In a suite that was already red, what the agent has broken would be lost among the rest.
+---@param after agentrun.Tried
+---@param before agentrun.Tried
+---@return string? note
+local function point_out_new_failures(after, before)
+  local ids = results.new_failures(after, before)
+  if not (ids[1] and results.with(before, "failed")[1]) then
+    return nil
+  end
+  local is_new = tables.set(ids)
+  after.result.failing = tables.sorted_by(after.result.failing, function(test)
+    return is_new[test.id] and 0 or 1
+  end)
+  return words.some(ids) .. " did not fail before"
+end
+
 --- Takes a check's run as delivered, and corrects its result by what its tests say.
 ---@param entry agentrun.Entry
 ---@param after agentrun.Tried
@@ -119,6 +136,8 @@ function Inquiry:add(entry, after)
     note = "no test fails that did not fail before"
   elseif after.problem and entry.value.compare and not after.report then
     note = "no test's result could be read for no_new_failures, and the check " .. after.problem
+  elseif after.problem and after.exit_code and case.before and not after.rewritten then
+    note = point_out_new_failures(after, case.before)
   end
   result.passed = case.has_passed
   result.detail = note and (result.detail .. "\n" .. note):gsub("^\n", "") or result.detail

@@ -36,6 +36,17 @@ function results.with(tried, status)
   end)
 end
 
+--- The ids of the tests that fail, and did not fail before.
+---@param tried agentrun.Tried
+---@param before agentrun.Tried
+---@return string[]
+function results.new_failures(tried, before)
+  local old = results.by_id(before)
+  return tables.collect(results.with(tried, "failed"), function(test)
+    return (old[test.id] or {}).status ~= "failed" and test.id or nil
+  end)
+end
+
 --- Whether a check has passed, by its exit code or by `compare = "no_new_failures"`.
 ---@param entry agentrun.Entry
 ---@param tried agentrun.Tried
@@ -45,11 +56,8 @@ function results.passes(entry, tried, before)
   if not (tried.problem and entry.value.compare and before) then
     return not tried.problem
   end
-  local old, failing = results.by_id(before), results.with(tried, "failed")
-  local new_failure = tables.find(failing, function(test)
-    return (old[test.id] or {}).status ~= "failed"
-  end)
-  return failing[1] ~= nil
+  local new_failure = results.new_failures(tried, before)[1]
+  return results.with(tried, "failed")[1] ~= nil
     and not (new_failure or tried.report.is_cut_short or tried.rewritten)
     and tried.exit_code == before.exit_code
 end

@@ -8,6 +8,7 @@ local rows = {}
 
 --- Pairs each old test that is gone with a new one that stands for it: one of the same name, or,
 --- as ids may hold a time or a random number, any new one in a file that has not changed.
+--- A file that does not load stands for none.
 ---@param old agentrun.TestResult[]
 ---@param after table<string, agentrun.TestResult>
 ---@param new agentrun.TestResult[]
@@ -20,7 +21,7 @@ local function find_heirs(old, after, new, is_changed)
   end
   local waiting, taken, heirs = {}, {}, {}
   for _, test in ipairs(new) do
-    for _, key in ipairs(keys_of(test)) do
+    for _, key in ipairs(test.is_file and {} or keys_of(test)) do
       waiting[key] = waiting[key] or {}
       table.insert(waiting[key], test)
     end
