@@ -172,6 +172,14 @@ describe("--hidden-tests", function()
     end)
   end
 
+  it("are laid over the workdir, if that is a folder of the repository", function()
+    local root = git.repository({ ["app/value"] = "old\n", ["app/tests/expected"] = "old\n" })
+    local hidden = fs.temp_dir({ ["tests/expected"] = "new\n" })
+    local arguments = { "--hidden-tests", hidden, "--check", CHECK }
+    run_in(root .. "/app", "true", arguments):expect(1)
+    run_in(root .. "/app", "echo new >value", arguments):expect(0)
+  end)
+
   it("count in place of the agent's file, and stay out of the next attempt", function()
     local folder = fs.populate(project(), { ["secret/tests/expected"] = "new\n" })
     local script = "! cat secret/tests/expected || exit 9; ! grep -q new copied tests/* || exit 9; "

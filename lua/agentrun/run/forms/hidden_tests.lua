@@ -29,8 +29,8 @@ function hidden_tests.expect(config)
   end
 end
 
---- Copies them out of everyone's reach. Of two with one name, the higher rank's counts, and then
---- the later one.
+--- Copies them out of everyone's reach. Their names start where their layer's other paths in the
+--- project do. Of two with one name, the higher rank's counts, and then the later one.
 ---@param config agentrun.Configuration
 ---@param scratch agentrun.Scratch
 ---@return original.Judged
@@ -38,7 +38,10 @@ function hidden_tests.save(config, scratch)
   local saved, ranks = {}, {}
   for number, entry in ipairs(config.settings.entries.hidden_tests) do
     local folder = path.join(scratch.path, "hidden-" .. number)
-    failure.need(fs.copy_tree(files.resolve(entry.value), folder))
+    local start = path.relative(layer.policy_folder(entry.layer, config), config.work_root)
+    local place = path.absolute(start or ".", folder)
+    failure.need(files.make_folders(assert(path.parent(place))))
+    failure.need(fs.copy_tree(files.resolve(entry.value), place))
     stamps.take(folder):each_file(folder, function(file)
       local name = assert(path.relative(file, folder))
       if entry.layer.rank >= (ranks[name] or entry.layer.rank) then
