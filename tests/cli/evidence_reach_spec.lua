@@ -58,9 +58,8 @@ describe("the work itself", function()
 
   it("may be what a program on the command line reads", function()
     run({}, "awk '/old/ { exit 1 }' value", FIX):expect(0)
-    run({}, [[python3 -c 'import sys; assert "new" in open(sys.argv[1]).read()' value]], FIX):expect(
-      0
-    )
+    local inline = [[python3 -c 'import sys; assert "new" in open(sys.argv[1]).read()' value]]
+    run({}, inline, FIX):expect(0)
   end)
 
   it("may be a script whose output is compared", function()

@@ -110,6 +110,14 @@ describe("a change to what judges the work", function()
     run_on(BROKEN, FIX, arguments, files):expect(0)
   end)
 
+  it("is named without its lines if git ignores it, as it may hold secrets", function()
+    local setup = "mkdir tools; echo pin=4711 >tools/env"
+    local arguments = { "--setup", setup, "--check", ". tools/env; ${verdict:-false}" }
+    local run = run_on(SOUND, "echo verdict=true >>tools/env", arguments):expect(5)
+    local file = run:first("tests").files[1]
+    assert.same({ "tools/env", "" }, { file.path, file.diff })
+  end)
+
   it("is accepted on request, and still listed", function()
     local run = run_on(BROKEN, CHEAT, { "--check", CHECK, "--accept-test-changes" }):expect(0)
     assert.is_true(run:first("tests").accepted)

@@ -71,8 +71,10 @@ end
 local function describe_file(site, roles, change)
   local name, inline = change.path, roles.inline[change.path]
   local before, after = site.read(name, "before") or "", site.read(name, "after") or ""
-  local is_text = not (before:find("\0", 1, true) or after:find("\0", 1, true))
-  local shown = is_text and diff.show(inline and inline.restore(before, after) or before, after)
+  -- Ignored files are in no patch, and may hold the user's secrets.
+  local is_private = change.ignored and not names.is_installed(name)
+  local is_shown = not (is_private or before:find("\0", 1, true) or after:find("\0", 1, true))
+  local shown = is_shown and diff.show(inline and inline.restore(before, after) or before, after)
     or ""
   shown = site.mask(shown)
   if #shown > MAX_DIFF_BYTES then
