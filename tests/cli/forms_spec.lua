@@ -151,6 +151,22 @@ describe("a check that rewrites a judged file", function()
     assert.equal("M value", git.run(folder, "status", "--short"):match("%S.*%S"))
   end)
 
+  for name, kind in pairs({ ["in the record"] = {}, ["without one"] = { "--no-history" } }) do
+    it("may have been the user, so each edit is kept " .. name, function()
+      local arguments = { "--check", "echo one >value", "--check", "echo two >value" }
+      local kept = {}
+      for _, detail in ipairs(run_in(project(), "true", arguments, kind):all("check", "detail")) do
+        table.insert(kept, fs.read(detail:match("the edits are kept in (%S+)") .. "/value"))
+      end
+      assert.same({ "one\n", "two\n" }, kept)
+    end)
+  end
+
+  it("is not one that makes its own report anew, after the agent has run it", function()
+    local check = "mkdir -p logs; date +%N | tee report.xml >logs/last"
+    run_in(project(), check .. "; echo >.settings", { "--check", check }):expect(0)
+  end)
+
   it("is not one that writes the same again, or changes outputs", function()
     local folder = fs.populate(project(), { untracked = "1" })
     local script = "echo new >value; mkdir out __pycache__; touch out/a __pycache__/a.pyc"

@@ -126,13 +126,12 @@ function checks.fail_for_rewriting(tried, names, kept_in)
   local more = #names > MAX_NAMED and (" and %d more"):format(#names - MAX_NAMED) or ""
   local named = table.concat(names, ", ", 1, math.min(#names, MAX_NAMED)) .. more
   local problem = ("changed %s, which it was to judge; that has been put back"):format(named)
+    .. (kept_in and ", and the edits are kept in " .. kept_in or "")
   local result = tried.result
   tried.problem, tried.rewritten = tried.problem or problem, names
   result.passed = false
   result.detail = result.detail == "" and problem or result.detail .. "\n" .. problem
-  local advice = REWRITE_ADVICE
-    .. (kept_in and (" The edits are kept in %s."):format(kept_in) or "")
-  table.insert(tried.causes, { kind = "rewrite", advice = advice })
+  table.insert(tried.causes, { kind = "rewrite", advice = REWRITE_ADVICE })
 end
 
 --- The result of a check that never ran, since the setup before it failed.

@@ -28,6 +28,7 @@ local MAX_READ_BYTES = 8 << 20
 --- The agent's work at the end of an attempt.
 ---@class original.Delivery
 ---@field changes original.Change[] sorted by path
+---@field by_path table<string, original.Change>
 ---@field versions table<original.Change, project.Entry[]> the file before and after
 ---@field folder string holds a copy of the changed files that are not ignored
 
@@ -39,6 +40,7 @@ local MAX_READ_BYTES = 8 << 20
 ---@field selection draft.Selection
 ---@field borrowed draft.Overlaid[] those of its overlays that the agent can write under
 ---@field inherited draft.Overlaid[] the overlays through which the agent works
+---@field outputs table<string, true> the files and folders that the checks make on the old tree
 ---@field package stamps original.Stamps
 ---@field package snapshot project.Snapshot
 ---@field package old_files? string[]
@@ -64,6 +66,19 @@ function Original:list()
   return self.old_files
 end
 
+--- Whether a file is one that tools write as they please. The agent leaves those when it runs them.
+---@package
+---@param name string
+---@return boolean
+function Original:is_output(name)
+  for stop in (name .. "/"):gmatch("()/") do
+    if self.outputs[name:sub(1, stop - 1)] then
+      return true
+    end
+  end
+  return ignores.is_in_cache(name)
+end
+
 --- The files that no check may change: those that git tracks, and those of the agent's patch.
 ---@param changes original.Change[] those that are in place
 ---@param delivered? string the folder that holds them
@@ -76,7 +91,7 @@ function Original:judged(changes, delivered)
   end
   for _, change in ipairs(changes) do
     local counts = change.kind ~= "deleted" and not change.ignored
-    judged[change.path] = counts and not ignores.is_in_cache(change.path) and delivered or nil
+    judged[change.path] = counts and not self:is_output(change.path) and delivered or nil
   end
   return judged
 end
@@ -96,11 +111,11 @@ end
 ---@param delivery? original.Delivery without it, as it was before
 ---@return string?
 function Original:read(name, delivery)
-  local change = delivery
-    and tables.find(delivery.changes, function(candidate)
-      local changed = candidate.path
-      return changed == name or changed:find("/$") and name:sub(1, #changed) == changed
-    end)
+  local changes = delivery and delivery.by_path or {}
+  local change = changes[name]
+  for stop in name:gmatch("()/") do
+    change = change or changes[name:sub(1, stop)]
+  end
   local disk <close> = disks.open({})
   local source = path.absolute(name, self.live) ---@type string?
   if not path.within(assert(source), self.live) then
@@ -167,7 +182,7 @@ function Original:delivery(measured, folder)
   for _, difference in ipairs(measured.differences) do
     is_patched[difference.path] = true
   end
-  local delivery = { changes = {}, versions = {}, folder = files.resolve(folder) }
+  local delivery = { changes = {}, by_path = {}, versions = {}, folder = files.resolve(folder) }
   local is_excluded = tables.set(self.snapshot.excluded)
   local disk <close> = disks.open({ self.live })
   local saved <close> = layers.open(delivery.folder)
@@ -185,6 +200,7 @@ function Original:delivery(measured, folder)
         is_empty = suspect.is_empty or nil,
       }
       table.insert(delivery.changes, change)
+      delivery.by_path[change.path] = change
       delivery.versions[change] = tables.concat({ before }, { after })
       if after and not change.ignored then
         saved:put(self.live, name)
@@ -230,6 +246,7 @@ function originals.take(context, folder, snapshot, selection)
     selection = selection,
     borrowed = borrowed,
     inherited = selection.parent and selection.parent.overlaid or {},
+    outputs = {},
     stamps = taken,
     snapshot = snapshot,
   }, Original)

@@ -1,5 +1,6 @@
 --- Finds the judged files that a command has rewritten or deleted, and puts them back.
 local disks = require("agentrun.project.disk")
+local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local layers = require("agentrun.project.original.layers")
 local path = require("agentrun.base.path")
@@ -12,7 +13,7 @@ local rewrites = {}
 
 ---@class original.Rewrites
 ---@field package judged original.Judged
----@field package stamps original.Stamps
+---@field stamps original.Stamps
 local Rewrites = {}
 Rewrites.__index = Rewrites
 
@@ -35,7 +36,7 @@ function Rewrites:put_back(counts, keep_in)
     end
   end
   table.sort(names)
-  local is_kept = names[1] and keep_in and files.make_folders(keep_in)
+  local is_kept = names[1] and keep_in and failure.need(files.make_folders(keep_in))
   local kept <close> = is_kept and layers.open(files.resolve(assert(keep_in))) or nil
   local layer <close> = layers.open(root)
   for _, name in ipairs(names) do

@@ -1,6 +1,7 @@
 --- The listings of a tree at one moment, by which its changes are found later without reading it.
 local disks = require("agentrun.project.disk")
 local failure = require("agentrun.base.failure")
+local files = require("agentrun.base.files")
 local listing = require("agentrun.project.listing")
 local path = require("agentrun.base.path")
 local snapshots = require("agentrun.project.snapshot")
@@ -58,6 +59,19 @@ function Stamps:each_file(folder, visit, enters)
       self:each_file(inner, visit, enters)
     end
   end
+end
+
+--- The files and folders that have since been added to the listed folders.
+---@return table<string, true> by path from the root
+function Stamps:added()
+  local added = {}
+  for folder, packed in pairs(self.listings) do
+    local old = by_name(packed)
+    for _, name in ipairs(files.names(folder)) do
+      added[assert(path.relative(path.join(folder, name), self.root))] = not old[name] or nil
+    end
+  end
+  return added
 end
 
 ---@package

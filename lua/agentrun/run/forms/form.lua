@@ -19,7 +19,7 @@ local form = {}
 ---@field judged original.Judged
 ---@field is_hidden boolean whether hidden tests are in place
 ---@field own_paths? fun(name: string): boolean where a change can be the check's
----@field keep_in? string a folder for the edits that are put back
+---@field name_keeper? fun(): string names a new folder for the edits that are put back
 
 --- Runs a check. If it changes a judged file, it has failed, and the file is put back.
 ---@param run agentrun.RunState
@@ -30,12 +30,13 @@ function form.try_in(run, place, entry)
   local confined = place.confined
   local watch = rewrites.watch(confined.guarded.layout.work_root, place.judged)
   local tried = judging.try(run, confined, entry, "check")
+  local keep_in = place.name_keeper and place.name_keeper()
   local rewritten = watch:put_back(function(name)
     -- What is protected is the audit's to report.
     return confined.plan.rules:opens(name) and (not place.own_paths or place.own_paths(name))
-  end, place.keep_in)
+  end, keep_in)
   if rewritten[1] then
-    checks.fail_for_rewriting(tried, run.log:masked(rewritten), place.keep_in)
+    checks.fail_for_rewriting(tried, run.log:masked(rewritten), keep_in)
   end
   tried.is_hidden = place.is_hidden or nil
   return tried

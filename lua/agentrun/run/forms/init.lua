@@ -14,12 +14,11 @@ local layers = require("agentrun.project.original.layers")
 local mix = require("agentrun.project.original.mix")
 local originals = require("agentrun.project.original")
 local path = require("agentrun.base.path")
+local rewrites = require("agentrun.project.original.rewrites")
+local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
 local forms = {}
-
---- In a run's record: the edits of checks that were put back.
-local PUT_BACK = "put-back"
 
 --- What forms need of a checkout.
 ---@class forms.Site
@@ -156,8 +155,11 @@ function Forms:run_before()
   local ended = async.spawn(function()
     local _, raised = xpcall(function()
       local old <close> = self:open({})
+      local watch = rewrites.watch(old.confined.guarded.layout.work_root, old.judged)
       for _, entry in ipairs(entries) do
-        self.befores[entry]:resolve(old:try(entry))
+        local tried = old:try(entry)
+        self.original.outputs = watch.stamps:added()
+        self.befores[entry]:resolve(tried)
       end
     end, failure.trace)
     for _, entry in ipairs(entries) do
@@ -193,11 +195,21 @@ function Forms:note_delivery(measured)
   self.delivery = must("keep the changes", self.original.delivery, self.original, measured, folder)
 end
 
+--- Names a new folder for the edits that are put back, which may be the user's own. It outlasts
+--- the run: in its record, or else among the temporary files.
+---@package
+---@return string
+function Forms:name_put_back()
+  local record, scratch = self.run.history, self.site.agent.guarded.scratch
+  local parent = record and record.folder or assert(path.parent(scratch.path))
+  return path.join(parent, "agentrun-put-back-" .. system.random_hex(8))
+end
+
 --- The workdir, or the draft that stands for it. Only a clean one gets the hidden tests.
 ---@package
 ---@return forms.Place
 function Forms:place_of_delivery()
-  local confined, record = self.site.checks(), self.run.history
+  local confined = self.site.checks()
   local layer <close> = layers.open(confined.guarded.layout.work_root)
   for name, folder in pairs(self.hidden) do
     layer:put_fresh(folder, name)
@@ -209,7 +221,9 @@ function Forms:place_of_delivery()
     judged = tables.merge(judged, self.hidden),
     is_hidden = next(self.hidden) ~= nil,
     own_paths = is_users and self.site.own_paths() or nil,
-    keep_in = is_users and record and path.join(record.folder, PUT_BACK) or nil,
+    name_keeper = is_users and function()
+      return self:name_put_back()
+    end or nil,
   }
 end
 
