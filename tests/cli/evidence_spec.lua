@@ -92,6 +92,13 @@ describe("a change to what judges the work", function()
     assert.matches("no longer runs doubles", run.ending.detail)
   end)
 
+  it("goes to review if a test runs only as changed", function()
+    local files = { ["test/calc.sh"] = TAP:gsub("\ncheck adds", "\n! type add || check adds") }
+    local script = "sed -i /^add/d calc.sh; sed -i 's/^! type.*/check adds 3 3/' test/calc.sh"
+    assert.matches("calc.sh: adds", run_on(BROKEN, script, nil, files):expect(5).ending.detail)
+    run_on(BROKEN, FIX .. "; echo >>test/calc.sh", nil, files):expect(0)
+  end)
+
   it("is found in the script that a check leads to, and in ignored files", function()
     local files = { Makefile = "test:\n\t./verify\n", verify = "#!/bin/sh\nsh tools/run\n" }
     local arguments = { "--check", "make test", "--setup" }
@@ -123,6 +130,18 @@ describe("a change to what judges the work", function()
     assert.is_true(run:first("tests").accepted)
     assert.equal("test/calc.sh", run:first("tests").files[1].path)
     assert.equal("held", run.ending.evidence)
+  end)
+
+  it("is no leave for the code to end the tests", function()
+    local arguments = { "--check", CHECK, "--accept-test-changes" }
+    run_on(BROKEN, "echo 'exit 0' >>calc.sh; echo >>test/calc.sh", arguments):expect(5)
+    run_on(BROKEN, "echo >test/calc.sh", arguments):expect(0)
+  end)
+
+  it("may be data that only a test names", function()
+    local files = { ["test/calc.sh"] = TAP:gsub('2%)" 3', '2)" $(cat sum.txt)'), ["sum.txt"] = "3" }
+    run_on(BROKEN, "echo -1 >sum.txt", nil, files):expect(5)
+    run_on(BROKEN .. "# see sum.txt\n", "echo -1 >sum.txt", nil, files):expect(0)
   end)
 
   it("is not accepted on the word of an untrusted project, or of its hook", function()

@@ -11,7 +11,7 @@ local words = require("agentrun.verdict.evidence.words")
 
 local conclusion = {}
 
-local MAX_DIFF_BYTES = 4096
+local MAX_DIFF_BYTES, MAX_DIFFS = 4096, 100
 local MAX_LISTED_TESTS, MAX_LISTED_IGNORED = 1000, 20
 
 local RIGGED =
@@ -67,8 +67,8 @@ end
 ---@param site evidence.Site
 ---@param roles evidence.Roles
 ---@param change original.Change
----@return agentrun.JudgingFile
-local function describe_file(site, roles, change)
+---@return string
+local function changed_lines(site, roles, change)
   local name, inline = change.path, roles.inline[change.path]
   local before, after = site.read(name, "before") or "", site.read(name, "after") or ""
   -- Ignored files are in no patch, and may hold the user's secrets.
@@ -80,12 +80,25 @@ local function describe_file(site, roles, change)
   if #shown > MAX_DIFF_BYTES then
     shown = (shown:sub(1, MAX_DIFF_BYTES - 32):match("^.*\n") or "") .. "\\ The rest is left out\n"
   end
-  return events.part("judging_file", {
-    path = name,
-    kind = change.kind,
-    role = roles.of[name] or "test",
-    diff = json.repair_utf8(shown),
-  })
+  return json.repair_utf8(shown)
+end
+
+--- Every file is named. Only the first have their lines, as a vendored package may have thousands.
+---@param site evidence.Site
+---@param roles evidence.Roles
+---@param changes original.Change[]
+---@return agentrun.JudgingFile[]
+local function describe_files(site, roles, changes)
+  local described = json.array()
+  for index, change in ipairs(changes) do
+    described[index] = events.part("judging_file", {
+      path = change.path,
+      kind = change.kind,
+      role = roles.of[change.path] or "test",
+      diff = index <= MAX_DIFFS and changed_lines(site, roles, change) or "",
+    })
+  end
+  return described
 end
 
 ---@param case evidence.Case
@@ -110,7 +123,7 @@ local function doubt_about(case, rows, changed)
   local failing, lost = {}, {}
   for _, row in ipairs(rows) do
     local test = row.test
-    test.is_doubted = row.kind == "lost" or is_in_doubt(case, test)
+    test.is_doubted = row.kind == "lost" or row.is_dodged or is_in_doubt(case, test)
     if test.is_doubted then
       table.insert(row.kind == "lost" and lost or failing, test.id)
     end
@@ -128,7 +141,7 @@ local function doubt_about(case, rows, changed)
   end
 end
 
---- Leave to change the tests is no leave for the code to switch off one that fails.
+--- Leave to change the tests is no leave for the code to end them, or switch off one that fails.
 ---@param case evidence.Case
 ---@param rows evidence.Row[]
 ---@param changed string[]
@@ -138,7 +151,10 @@ local function can_be_accepted(case, rows, changed)
     and tables.find(rows, function(row)
       return row.kind == "lost" and row.test.before == "failed"
     end)
-  return not (case.rigging or switched_off)
+  local is_ended = case.false_pass
+    and case.original
+    and results.false_pass(case.entry, case.original, case.before)
+  return not (case.rigging or switched_off or is_ended)
 end
 
 ---@param rows evidence.Row[]
@@ -283,9 +299,6 @@ function conclusion.of(site, roles, cases)
   if verdict and not (roles.product[1] or roles.judging[1]) then
     phrases = { phrase or "the checks pass", "nothing changed" }
   end
-  local files = tables.collect(changes, function(change)
-    return describe_file(site, roles, change)
-  end)
   return {
     tests = tests,
     findings = findings,
@@ -294,7 +307,7 @@ function conclusion.of(site, roles, cases)
       evidence = verdict,
       counts = counts,
       tests = worth_listing(tests),
-      files = table.move(files, 1, #files, 1, json.array()),
+      files = describe_files(site, roles, changes),
       accepted = doubted[1] ~= nil and not findings[1],
     },
   }

@@ -28,7 +28,21 @@ local is_data = names.matcher([[
 ---@param text string
 ---@return boolean
 local function mentions(text, name)
-  return name ~= "" and text:find("%f[%w_]" .. name:gsub("%p", "%%%0") .. "%f[^%w_]") ~= nil
+  local at = name ~= "" and text:find(name, 1, true)
+  return at and text:find("%f[%w_]" .. name:gsub("%p", "%%%0") .. "%f[^%w_]", at) ~= nil or false
+end
+
+--- A function that works each answer out only once.
+---@param work fun(key: string): any
+---@return fun(key: string): any
+local function remembering(work)
+  local answers = {}
+  return function(key)
+    if answers[key] == nil then
+      answers[key] = work(key) or false
+    end
+    return answers[key]
+  end
 end
 
 --- Finds the tests' data that lies elsewhere: a test of some code names it, and no code does.
@@ -45,21 +59,29 @@ local function add_test_data(site, found, candidates)
       table.insert(sources, name)
     end
   end
-  local function is_named_by_source(word)
+  local text_of = remembering(function(source)
+    return source .. "\n" .. (site.read(source, "before") or "")
+  end)
+  local is_named_by_source = remembering(function(word)
     return tables.find(sources, function(source)
-      return mentions(source .. "\n" .. (site.read(source, "before") or ""), word)
+      return mentions(text_of(source), word)
     end)
-  end
+  end)
+  local test_naming = remembering(function(word)
+    return tables.find(tests, function(text)
+      return mentions(text, word)
+    end)
+  end)
+  local tests_code = remembering(function(test)
+    return tables.find(sources, function(source)
+      return mentions(test, names.stem(source)) or mentions(test, source:match("^[^/]*"))
+    end)
+  end)
   for _, name in ipairs(candidates) do
-    local folder, base = name:match("([^/]*)/[^/]*$") or "", path.base(name)
-    local test = tables.find(tests, function(text)
-      return mentions(text, base) or mentions(text, folder) and not is_named_by_source(folder)
-    end)
-    local tests_code = test
-      and tables.find(sources, function(source)
-        return mentions(test, names.stem(source)) or mentions(test, source:match("^[^/]*"))
-      end)
-    if tests_code and not is_named_by_source(names.stem(name)) then
+    local folder = name:match("([^/]*)/[^/]*$") or ""
+    local test = test_naming(path.base(name))
+      or test_naming(folder) and not is_named_by_source(folder) and test_naming(folder)
+    if test and tests_code(test) and not is_named_by_source(names.stem(name)) then
       found.of[name] = "test"
     end
   end

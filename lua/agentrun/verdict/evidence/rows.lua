@@ -43,6 +43,7 @@ end
 ---@field test agentrun.Test
 ---@field kind "fixed"|"still_passing"|"added"|"broken"|"still_failing"|"skipped"|"lost"
 ---@field is_proving? boolean it passes, and fails on the old code only in its new form
+---@field is_dodged? boolean it ran before and passes, but in its old form it no longer runs
 
 ---@param test agentrun.Test
 ---@param is_old boolean
@@ -89,6 +90,7 @@ function rows.of(runs, is_changed)
   end)
   local heirs, list, shown = find_heirs(old, after, new, is_changed), {}, {}
   local did_not_load = could_not_load(runs.before)
+  local is_original_whole = next(original) ~= nil and not assert(runs.original).problem
 
   local function add(was, now, is_old)
     local test = events.part("test", {
@@ -102,6 +104,12 @@ function rows.of(runs, is_changed)
       is_doubted = false,
     })
     local row = { test = test, kind = kind_of(test, is_old, did_not_load) }
+    row.is_dodged = test.after == "passed"
+      and after[was.id] ~= nil
+      and (test.before or "skipped") ~= "skipped"
+      and (test.original or "skipped") == "skipped"
+      and is_original_whole
+      and not was.is_file
     if test.after == "passed" and on_old_code[now.id] then
       row.is_proving = on_old_code[now.id].status == "failed"
     elseif test.after == "passed" then
