@@ -36,6 +36,16 @@ describe("the rich format", function()
     }, rows_after(9, {}))
   end)
 
+  it("says that the work is being checked, until the agent goes on", function()
+    local events = {
+      { type = "changes", files = {} },
+      { type = "check", kind = "check", name = "make", passed = true },
+      { type = "prompt", text = "Again" },
+    }
+    assert.same({ "⠋ checking  1:05" }, rows_after(2, {}, events))
+    assert.equal("⠋ main  1:05", table.remove(rows_after(3, {}, events)))
+  end)
+
   it("drops whole figures from a narrow status bar", function()
     assert.same({ "⠋ main  1:05  in 23.0k" }, rows_after(4, { columns = 34 }))
   end)

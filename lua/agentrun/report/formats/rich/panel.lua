@@ -11,12 +11,16 @@ local GAP = "  "
 local MIN_CELL_COLUMNS = 12
 local COUNTERS = { "input_tokens", "cache_read_tokens", "cache_write_tokens" }
 
+--- The events that may follow `changes` while the work is still being judged.
+local OF_CHECKING = { check = true, tests = true, notice = true, network = true }
+
 ---@class formats.Panel
 ---@field private agents formats.Agents
 ---@field private open_tools { id: any, agent: formats.Agent, summary: string }[] oldest first
 ---@field private started_ms table<formats.Agent, integer>
 ---@field private counts table<string, number>
 ---@field private had_subagent boolean
+---@field private is_checking boolean the agent has ended
 local Panel = {}
 Panel.__index = Panel
 
@@ -24,6 +28,7 @@ Panel.__index = Panel
 ---@param event agentrun.Event
 ---@param elapsed_ms integer
 function Panel:add(event, elapsed_ms)
+  self.is_checking = event.type == "changes" or self.is_checking and OF_CHECKING[event.type] == true
   if event.type == "tool_start" then
     local summary = field.word(event.summary) or field.line(event.name)
     local agent = self.agents:get(event.parent)
@@ -120,7 +125,8 @@ function Panel:rows(view, max_rows)
   local figures =
     units.join(GAP, units.clock(view.elapsed_ms), units.usage(self.counts), context_of(main))
   local middle = { main.model or false, self:open_tool(main) or false }
-  rows[#rows + 1] = fit(spinner .. " main", middle, figures, columns)
+  rows[#rows + 1] = self.is_checking and fit(spinner .. " checking", {}, figures, columns)
+    or fit(spinner .. " main", middle, figures, columns)
   return rows
 end
 
@@ -135,6 +141,7 @@ function panel.new(agents)
     started_ms = {},
     counts = {},
     had_subagent = false,
+    is_checking = false,
   }, Panel)
 end
 
