@@ -43,7 +43,9 @@ describe("agentrun judge", function()
     local run = judge(cwd, "main..work~1", CHECK, "--check=touch built"):expect(0)
     assert.same({ ["answer.txt"] = "modified" }, changes_of(run))
     assert.equal("judge", run.events[1].runtime)
-    assert.equal("check", judge(cwd, "main..", CHECK):expect(1).ending.reason)
+    local ending = judge(cwd, "main..", CHECK):expect(1).ending
+    assert.equal("check", ending.reason)
+    assert.matches("mend the change", ending.advice)
     assert.equal("?? draft.txt", git.run(cwd, "status", "--porcelain"))
   end)
 

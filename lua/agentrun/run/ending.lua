@@ -100,7 +100,7 @@ local function end_event(run, decided)
     reason = decided.reason,
     retryable = decided.retryable,
     overridden = run.findings.overridden ~= decided.status and run.findings.overridden or nil,
-    advice = advice(decided),
+    advice = advice(decided, run.commits ~= nil),
     agent = agent and events.part(
       "verdict",
       { status = agent.status, reason = agent.reason, detail = agent.detail }

@@ -13,7 +13,7 @@ local BY_REASON = {
   executable = "Install the program, or add its folder with --path.",
   sandbox = "Run agentrun doctor, which tries the sandbox and names the fix.",
   setup = "Read what failed; agentrun doctor --checks tries the setup without a model.",
-  check = "Read the failed check's output, then sharpen the prompt and run it again.",
+  check = "Read what failed, then sharpen the prompt and run it again.",
   script = "See the script that is named; agentrun replay tries a change without spending a token.",
   protected = "Look at the checkout before you use it; --allow-write lifts a protection.",
   autorun = "Read those files before you open the project; --allow-write PATH permits one.",
@@ -27,10 +27,18 @@ local BY_REASON = {
   tokens = "Raise --max-tokens, or split the task.",
 }
 
+--- Where `agentrun judge` differs, as it has no prompt.
+---@type table<agentrun.Reason, string>
+local FOR_JUDGE = { check = "Read what failed, then mend the change and judge it again." }
+
 ---@param decided agentrun.Finding
+---@param is_judge boolean
 ---@return string?
-return function(decided)
-  local usual, remedy = decided.advice or BY_REASON[decided.reason], shortage.remedy(decided.detail)
+return function(decided, is_judge)
+  local usual = decided.advice
+    or is_judge and FOR_JUDGE[decided.reason]
+    or BY_REASON[decided.reason]
+  local remedy = shortage.remedy(decided.detail)
   local has_own = not remedy
     or decided.detail:find(remedy, 1, true)
     or shortage.is_of_space(decided.detail) and decided.detail:find("make room in ", 1, true)
