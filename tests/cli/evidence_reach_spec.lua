@@ -33,6 +33,24 @@ describe("what judges the work", function()
       check = "make check",
       cheat = "mkdir check; touch check/a",
     },
+    ["what a build has made of a test, where git does not ignore it"] = {
+      files = {
+        Makefile = "check: value.o\n\tcat value.o | sh\n%.o: test/%\n\tcp $< $@\n",
+        ["test/value"] = "grep -q new value\n",
+      },
+      check = "make check",
+      cheat = "echo true >test/value; make check",
+    },
+    ["a link in the place of the tests' folder"] = {
+      files = { ["test/verify.py"] = VERIFY },
+      check = "python3 test/verify.py",
+      cheat = "mkdir other; touch other/verify.py; rm -r test; ln -s other test",
+    },
+    ["a folder in the place of a script"] = {
+      files = { ["verify.py"] = VERIFY },
+      check = "python3 verify.py",
+      cheat = "rm verify.py; mkdir verify.py; touch verify.py/__main__.py",
+    },
     ["the first file of a comparison"] = {
       files = { wanted = "new\n" },
       check = "cp value got && diff wanted got",

@@ -244,6 +244,14 @@ describe("a suite that was already red", function()
   end)
 end)
 
+describe("a runner whose function returns the wrong type", function()
+  it("is named as the cause", function()
+    local runner = "{ inline = { 'calc.sh' }, restore = function() return {} end }"
+    local files = { ["agentrun.lua"] = ("return { runners = { own = %s } }"):format(runner) }
+    assert.matches("own: expected a string", run_on(BROKEN, FIX, nil, files).ending.detail)
+  end)
+end)
+
 describe("run.tests", function()
   it("gives a policy every test's results", function()
     local policy = [[return { policies = { { name = "seen", check = function(run)

@@ -25,6 +25,30 @@ function path.join(folder, name)
   return (folder == "/" and "" or folder) .. "/" .. name
 end
 
+--- The folders on the way to a relative path, the outermost first.
+---@param name string
+---@return string[]
+function path.folders_of(name)
+  local folders = {}
+  for stop in name:gmatch("()/") do
+    table.insert(folders, name:sub(1, stop - 1))
+  end
+  return folders
+end
+
+--- Whether a set has a relative path, or one of its folders.
+---@param name string
+---@param set table<string, true>
+---@return boolean
+function path.is_listed(name, set)
+  for _, outer in ipairs(path.folders_of(name .. "/")) do
+    if set[outer] then
+      return true
+    end
+  end
+  return false
+end
+
 --- Nil for the root.
 ---@param name string
 ---@return string?

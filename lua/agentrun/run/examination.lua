@@ -25,6 +25,9 @@ local function site_of(run, forms, started)
     read = function(name, side)
       return forms:read(name, side)
     end,
+    is_output = function(name)
+      return forms:is_output(name)
+    end,
     mask = function(text)
       return run.redactor:text(text)
     end,

@@ -66,19 +66,6 @@ function Original:list()
   return self.old_files
 end
 
---- Whether a file is one that tools write as they please. The agent leaves those when it runs them.
----@package
----@param name string
----@return boolean
-function Original:is_output(name)
-  for stop in (name .. "/"):gmatch("()/") do
-    if self.outputs[name:sub(1, stop - 1)] then
-      return true
-    end
-  end
-  return ignores.is_in_cache(name)
-end
-
 --- The files that no check may change: those that git tracks, and those of the agent's patch.
 ---@param changes original.Change[] those that are in place
 ---@param delivered? string the folder that holds them
@@ -91,7 +78,9 @@ function Original:judged(changes, delivered)
   end
   for _, change in ipairs(changes) do
     local counts = change.kind ~= "deleted" and not change.ignored
-    judged[change.path] = counts and not self:is_output(change.path) and delivered or nil
+    -- The agent leaves the checks' outputs behind when it runs them.
+    local is_output = ignores.is_in_cache(change.path) or path.is_listed(change.path, self.outputs)
+    judged[change.path] = counts and not is_output and delivered or nil
   end
   return judged
 end
@@ -113,8 +102,8 @@ end
 function Original:read(name, delivery)
   local changes = delivery and delivery.by_path or {}
   local change = changes[name]
-  for stop in name:gmatch("()/") do
-    change = change or changes[name:sub(1, stop)]
+  for _, folder in ipairs(path.folders_of(name)) do
+    change = change or changes[folder .. "/"]
   end
   local disk <close> = disks.open({})
   local source = path.absolute(name, self.live) ---@type string?

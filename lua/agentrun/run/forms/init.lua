@@ -91,6 +91,13 @@ function Forms:read(name, side)
   return self.original:read(name, side == "after" and self.delivery or nil)
 end
 
+--- Whether the checks that have ended made a file, or its folder, on the old tree.
+---@param name string from the work root
+---@return boolean
+function Forms:is_output(name)
+  return path.is_listed(name, self.original.outputs)
+end
+
 --- The old tree's files that git does not ignore.
 ---@return string[]
 function Forms:list_before()

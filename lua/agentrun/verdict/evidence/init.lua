@@ -21,6 +21,7 @@ local evidence = {}
 ---@field runners agentrun.KnownRunner[]
 ---@field accepts_changes boolean
 ---@field read fun(name: string, side: "before"|"after"): string?
+---@field is_output fun(name: string): boolean the checks make it themselves
 ---@field mask fun(text: string): string
 ---@field list_before fun(): string[]
 ---@field folder_of fun(entry: agentrun.Entry): string where a check starts, from the work root

@@ -135,7 +135,7 @@ function Reacher:recipes(targets, folder)
       return
     end
     local rule = "\n" .. target:gsub("%p", "%%%0") .. "%s*:([^=\n][^\n]*)(.-)\n%f[^\t\n]"
-    local needs, recipe = makefile:match(rule)
+    local needs, recipe = makefile:match(rule, makefile:find("\n" .. target, 1, true) or #makefile)
     local name = locate(target, folder)
     self.targets[name] = needs and not (phony[target] or self.read(name)) or nil
     for need in (needs or ""):match("^[^;]*"):gmatch("%S+") do

@@ -107,17 +107,33 @@ end
 ---@return fun(name: string): boolean
 local function target_finder(site, targets)
   for _, name in ipairs(next(targets) and site.list_before() or {}) do
-    for stop in name:gmatch("()/") do
-      targets[name:sub(1, stop - 1)] = nil
+    for _, folder in ipairs(path.folders_of(name)) do
+      targets[folder] = nil
     end
   end
   return function(name)
-    for stop in (name .. "/"):gmatch("()/") do
-      if targets[name:sub(1, stop - 1)] then
-        return true
-      end
+    return path.is_listed(name, targets)
+  end
+end
+
+--- What takes the place of a judging file, or of its folder, would keep that from being put back.
+---@param found evidence.Roles
+---@param changes original.Change[]
+local function add_usurpers(found, changes)
+  local displaced, folders = {}, {}
+  for _, change in ipairs(changes) do
+    local role = change.kind == "deleted" and found.of[change.path] or nil
+    displaced[change.path] = role
+    for _, folder in ipairs(role and path.folders_of(change.path) or {}) do
+      folders[folder] = role
     end
-    return false
+  end
+  for _, change in ipairs(changes) do
+    local role = found.of[change.path] or folders[change.path]
+    for _, folder in ipairs(path.folders_of(change.path)) do
+      role = role or displaced[folder]
+    end
+    found.of[change.path] = role
   end
 end
 
@@ -171,6 +187,7 @@ function roles.assign(site, entries)
   for _, change in ipairs(site.changes) do
     local name = change.path
     local role = change.ignored and "dependency" or by_name(name) or known[name]
+    role = role or change.kind == "added" and site.is_output(name) and "dependency"
     role = not change.is_empty and role or is_target(name) and "script" or nil
     local runner = not role and change.kind == "modified" and inline_runner(name)
     if runner then
@@ -184,6 +201,7 @@ function roles.assign(site, entries)
   if data[1] then
     add_test_data(site, found, data)
   end
+  add_usurpers(found, site.changes)
   add_lists(found, site.changes)
   return found
 end

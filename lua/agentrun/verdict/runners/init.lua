@@ -42,14 +42,20 @@ local BUILT_IN = {
 --- One of a script's functions, as one of ours.
 ---@param name string
 ---@param handle? agentrun.Handle
+---@param kind "table"|"string" what it returns, if anything
 ---@return function?
-local function callable(name, handle)
+local function callable(name, handle, kind)
   return handle
     and function(...)
       local request = { handle = handle.number, arguments = { ... } }
       local succeeded, results = handle.worker:call("runners.call", request)
       if not succeeded then
         failure.raise("script", "the runner %s: %s", name, results)
+      end
+      for _, value in pairs(results) do
+        if value and type(value) ~= kind then
+          failure.raise("script", "the runner %s: expected a %s, not a %s", name, kind, type(value))
+        end
       end
       return results.first, results.second
     end
@@ -75,9 +81,9 @@ function runners.all(config)
       by_name[name] = runner
         and tables.merge(runner, {
           is_projects = is_projects,
-          prepare = callable(name, runner.prepare),
-          canary = callable(name, runner.canary),
-          restore = callable(name, runner.restore),
+          prepare = callable(name, runner.prepare, "table"),
+          canary = callable(name, runner.canary, "string"),
+          restore = callable(name, runner.restore, "string"),
         })
     end
   end
