@@ -28,7 +28,6 @@ local REWRITE_ADVICE = "Give the check the form that only reports, such as --che
 ---@field exit_code? integer
 ---@field has_expired boolean
 ---@field report? agentrun.TestReport each test's result, if a known runner was seen
----@field is_hidden? boolean whether hidden tests were in place
 ---@field rewritten? string[] the judged files that it changed, which have been put back
 ---@field causes agentrun.Cause[] for the caller to find
 

@@ -17,7 +17,6 @@ local form = {}
 ---@class forms.Place
 ---@field confined agentrun.RunSandbox
 ---@field judged original.Judged
----@field is_hidden boolean whether hidden tests are in place
 ---@field own_paths? fun(name: string): boolean where a change can be the check's
 ---@field name_keeper? fun(): string names a new folder for the edits that are put back
 
@@ -38,7 +37,6 @@ function form.try_in(run, place, entry)
   if rewritten[1] then
     checks.fail_for_rewriting(tried, run.log:masked(rewritten), keep_in)
   end
-  tried.is_hidden = place.is_hidden or nil
   return tried
 end
 
@@ -138,11 +136,10 @@ Form.__close = Form.close
 
 ---@param run agentrun.RunState
 ---@param folder string an empty one of ours
----@param is_hidden boolean
 ---@return agentrun.Form
-function form.new(run, folder, is_hidden)
+function form.new(run, folder)
   local quiet = setmetatable({ log = run.log:muted(), closers = closers.new() }, { __index = run })
-  local self = { run = quiet, folder = folder, is_hidden = is_hidden, idle = async.future() }
+  local self = { run = quiet, folder = folder, idle = async.future() }
   self.idle:resolve()
   return setmetatable(self, Form)
 end

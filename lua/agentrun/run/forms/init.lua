@@ -123,7 +123,7 @@ end
 ---@return agentrun.Form
 function Forms:open(request)
   local hidden = request.without_hidden and {} or self.hidden
-  local opened = form.new(self.run, self:new_folder("form"), next(hidden) ~= nil)
+  local opened = form.new(self.run, self:new_folder("form"))
   table.insert(self.opened, opened)
   local kept = tables.collect(self:changes(), function(change)
     return request.keeps and request.keeps(change) and change or nil
@@ -226,7 +226,6 @@ function Forms:place_of_delivery()
   return {
     confined = confined,
     judged = tables.merge(judged, self.hidden),
-    is_hidden = next(self.hidden) ~= nil,
     own_paths = is_users and self.site.own_paths() or nil,
     name_keeper = is_users and function()
       return self:name_put_back()

@@ -50,7 +50,8 @@ function shapes.new_tests(site, roles)
     files[name] = runner.restore(site.read(name, "after"), site.read(name, "before"))
   end
   local function keeps(change)
-    return roles.of[change.path] ~= nil and (not change.ignored or names.is_installed(change.path))
+    local role = roles.of[change.path]
+    return role ~= nil and (role ~= "dependency" or names.is_installed(change.path))
   end
   return { keeps = keeps, files = files }
 end
