@@ -219,6 +219,20 @@ describe("--hidden-tests", function()
     end)
   end
 
+  it("are not given away by the run's output, if that goes into the workdir", function()
+    need("sandbox")
+    local hidden, folder = fs.temp_dir({ ["tests/expected"] = "riddle\n" }), project()
+    shell_agent
+      .run(
+        "cat value log >seen || true",
+        { "--check", "cat tests/expected; false", "--attempts", "2", "--hidden-tests", hidden },
+        { cwd = folder, wrapper = { "sh", "-c", 'exec "$@" >log', "sh" } }
+      )
+      :expect(1)
+    assert.matches("riddle", fs.read(folder .. "/log"))
+    assert.equal("old\n", fs.read(folder .. "/seen"))
+  end)
+
   it("follow no link of the agent's", function()
     local outside, hidden = fs.temp_dir(), fs.temp_dir({ ["tests/expected"] = "old\n" })
     local script = "ln -s " .. shell.quote(outside) .. " tests"

@@ -284,6 +284,21 @@ local function checkout_of(self)
   return checkout
 end
 
+--- The hidden tests, and the files in which a later attempt could read what they printed.
+---@param self agentrun.Layout
+---@return string[]
+local function telling_of_hidden_tests(self)
+  local values = self.config.values
+  local folders = values.hidden_tests or {}
+  local outputs = folders[1] and (values.attempts or 1) > 1 and self.own_files or {}
+  return tables.concat(
+    folders,
+    tables.collect(outputs, function(name)
+      return files.is_file(name) and name
+    end)
+  )
+end
+
 ---@param self agentrun.Layout
 ---@param request layout.Request
 ---@return agentrun.Plan
@@ -316,7 +331,7 @@ local function make_plan(self, request)
     deny_read = self:translate_all(
       asked.deny_read,
       config.values.env_file,
-      config.values.hidden_tests or {}
+      telling_of_hidden_tests(self)
     ),
     conceal = tables.concat(originals, { workspaces }, config.grants.hidden),
   })
