@@ -31,6 +31,8 @@ module.exports = ({ Journal, results }) => {
   function watch({ BaseSequencer }) {
     const { sort } = BaseSequencer.prototype;
     let awaited = 0;
+    // Older versions settle the workers' variables before the files are sorted.
+    Journal.hide();
     BaseSequencer.prototype.sort = function (files) {
       awaited += files.length;
       if (!Journal.isOpen) {

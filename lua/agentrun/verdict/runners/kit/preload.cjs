@@ -16,7 +16,11 @@ class Journal {
     const { stringify } = JSON;
     this.write = (row) => writeSync(file, `${stringify(row)}\n`);
     process.on("exit", (code) => this.write({ is_end: finish(code) }));
+    Journal.hide();
+  }
 
+  /** Keeps the hooks out of the processes that this one starts. */
+  static hide() {
     const others = [`"${__filename}"`, __filename].reduce(
       (options, name) => options.replace(`--require=${name}`, ""),
       env.NODE_OPTIONS || "",
