@@ -628,7 +628,7 @@ function Out:withdraw(id) end
 ---@field restore? fun(before: string?, after: string?): string such a file with its old tests; `after` itself if they have not changed
 ---@field is_fallback? boolean it is asked only if no other runner was seen
 ---@field prepare? fun(check: agentrun.RunnerCheck): agentrun.RunnerSetup?
----@field read? fun(seen: agentrun.RunnerSeen): agentrun.TestResult[]?, boolean? nothing if it did not run; then whether its report was cut short
+---@field read? fun(seen: agentrun.RunnerSeen): agentrun.TestResult[]?, boolean?, string[]? nothing if it did not run; then whether its report was cut short, and the files that set its tests up
 ---@field canary? fun(beside: { path: string, text: string }, token: string): string?, string? the path and content of a test file with a failing test that has `token` in its name
 
 -- Formats -----------------------------------------------------------------------------------------

@@ -27,14 +27,14 @@ end
 
 ---@param context worker.Context
 ---@param request { handle?: integer, module?: string, seen: table }
----@return { tests?: table[], is_cut_short: boolean }
+---@return { tests?: table[], is_cut_short: boolean, settings?: string[] }
 function runners.read(context, request)
   local seen = request.seen
   seen.output, seen.files, seen.reports = output, held.files, held.reports
   held = { files = {}, reports = {} }
   local read = request.module and require(request.module).read or context.functions[request.handle]
-  local tests, is_cut_short = read(seen)
-  return { tests = tests or nil, is_cut_short = is_cut_short == true }
+  local tests, is_cut_short, settings = read(seen)
+  return { tests = tests or nil, is_cut_short = is_cut_short == true, settings = settings }
 end
 
 return runners

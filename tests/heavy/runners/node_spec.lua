@@ -27,6 +27,7 @@ local RUNNERS = {
     head = REQUIRES,
     installed = "AGENTRUN_TEST_JEST",
     command = "jest",
+    at_once = " --forceExit",
     other = "jest --reporters=summary --json --no-cache -w 2",
     exit = "process.exit(0)",
   },
@@ -35,12 +36,14 @@ local RUNNERS = {
       .. 'import calc from "./calc.cjs";\n',
     installed = "AGENTRUN_TEST_VITEST",
     command = "vitest run",
+    at_once = "",
     other = "vitest run --reporter=junit --pool=threads",
     exit = 'process.kill(process.pid, "SIGKILL")',
   },
   node_test = {
     head = 'const { describe, it } = require("node:test");\n' .. REQUIRES,
     command = "node --test",
+    at_once = " --test-force-exit",
     other = "node --test-reporter=dot calc.test.js",
     exit = "process.exit(0)",
   },
@@ -95,6 +98,14 @@ for _, name in ipairs(tables.sorted_keys(RUNNERS)) do
       assert.is_true(report.by_id["broken.test.js"].is_file)
     end)
 
+    it("is whole with skipped suites, and when told to end at once", function()
+      local more = 'describe.skip("off", () => { it("a", () => {}); });\n'
+        .. 'describe.todo("later", () => { it("b", () => {}); });\n'
+      local files = { ["calc.test.js"] = runner.head .. SUITE .. more }
+      local report = test_report.of(runner.command .. runner.at_once, options_of(runner, files))
+      assert.same({ "passed", false }, { report.tests[1].status, report.is_cut_short })
+    end)
+
     it("is cut short by an exit in an import", function()
       local report =
         test_report.of(runner.command, options_of(runner, { ["calc.cjs"] = runner.exit }))
@@ -132,5 +143,18 @@ describe("node_test", function()
 
   it("sees no runner in a Node that runs no tests", function()
     assert.is_nil((test_report.of("node calc.cjs", options_of(RUNNERS.node_test))))
+  end)
+end)
+
+describe("vitest", function()
+  it("does not take a source file with tests in it for a file of tests", function()
+    local options = options_of(RUNNERS.vitest, {
+      ["vite.config.js"] = 'export default { test: { include: [], includeSource: ["inner.js"] } };',
+      ["inner.js"] = 'if (import.meta.vitest) import.meta.vitest.it("inner", () => {});',
+    })
+    assert.same(
+      { { id = "inner.js::inner", name = "inner", status = "passed" } },
+      test_report.of("vitest run", options).tests
+    )
   end)
 end)

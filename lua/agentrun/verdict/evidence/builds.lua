@@ -19,7 +19,7 @@ local is_of_a_build_tool = names.matcher("pom.xml *.gradle *.gradle.kts build.rs
 
 -- stylua: ignore
 local PRODUCT_KEYS = tables.set({
-  "name", "version", "description", "license", "author", "type", "main", "module", "browser", "bin",
+  "version", "description", "license", "author", "type", "main", "module", "browser", "bin",
   "exports", "imports", "types", "typings", "files", "engines", "sideEffects", "workspaces",
   "overrides", "resolutions", "packageManager", "require", "require-dev", "autoload",
 })
@@ -178,7 +178,7 @@ local function by_sections(before, after)
   for _, side in ipairs({ { before, false }, { after, true } }) do
     local is_of_product = false
     for _, line in ipairs(diff.lines(side[1] .. "\n")) do
-      local section = line:match("^%s*%[%[?%s*([%w_.:'\"()= -]+)%]%]?%s*\n")
+      local section = line:match("^%s*%[%[?%s*([%w_.:'\"()= -]+)%]%]?%s*[#;\n]")
       if section then
         is_of_product = fits(section, PRODUCT_SECTIONS)
       end
@@ -213,6 +213,18 @@ local function members_of(bytes)
   return members
 end
 
+--- Whether there is a new script that a package manager would run unasked, around another.
+---@param old any
+---@param new table
+---@return boolean
+local function adds_hook(old, new)
+  return nil
+    ~= tables.find(tables.sorted_keys(new), function(name)
+      local hooked = tostring(name):match("^pre(.+)") or tostring(name):match("^post(.+)")
+      return new[hooked] and not (type(old) == "table" and old[name])
+    end)
+end
+
 ---@param before string
 ---@param after string
 ---@param is_of_product evidence.NamesProduct
@@ -228,7 +240,10 @@ local function by_keys(before, after, is_of_product)
       value = new[key]
     elseif key == "scripts" and value and new[key] then
       local merged = by_words(value, new[key], is_of_product)
-      value = json.decode(merged) and merged or value
+      local scripts = json.decode(merged)
+      if type(scripts) == "table" and not adds_hook(json.decode(value), scripts) then
+        value = merged
+      end
     end
     return value and json.encode(key) .. ":" .. value
   end)

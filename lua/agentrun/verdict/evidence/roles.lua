@@ -87,6 +87,35 @@ local function add_test_data(site, found, candidates)
   end
 end
 
+--- Finds new Python modules that stand for one from outside the project, which a test has loaded.
+---@param site evidence.Site
+---@param report agentrun.TestReport from before the agent
+---@return table<string, evidence.Role>
+local function shadows_of_imports(site, report)
+  local added = tables.collect(site.changes, function(change)
+    return change.kind == "added" and change.path:find("%.py$") and change.path or nil
+  end)
+  local loaded = tables.unique(tables.collect(added[1] and report.tests or {}, function(test)
+    return not test.is_file and test.file or nil
+  end))
+  local is_foreign, shadows = {}, {}
+  for _, file in ipairs(loaded) do
+    for word, module in ("\n" .. (site.read(file, "before") or "")):gmatch("\n(%l+) +([%w_]+)") do
+      is_foreign[module] = is_foreign[module] or word == "import" or word == "from"
+    end
+  end
+  for _, name in ipairs(loaded[1] and site.list_before() or {}) do
+    for part in name:gmatch("[^/.]+") do
+      is_foreign[part] = nil
+    end
+  end
+  for _, name in ipairs(added) do
+    local module = name:gsub("/__init__%.py$", ""):gsub("^src/", ""):match("^([^/.]+)[^/]*$")
+    shadows[name] = is_foreign[module] and "setting" or nil
+  end
+  return shadows
+end
+
 ---@param site evidence.Site
 ---@return fun(name: string): agentrun.KnownRunner?
 local function inline_finder(site)
@@ -176,6 +205,10 @@ function roles.assign(site, entries)
     local before = site.before(entry) or { output = "" }
     local report, is_missing = before.report, before.output:find("No module named", 1, true)
     known = tables.merge(known, not is_missing and found.reached[entry].shadows or {})
+    known = tables.merge(known, report and shadows_of_imports(site, report) or {})
+    for _, name in ipairs(report and report.settings or {}) do
+      known[name] = "setting"
+    end
     for _, test in ipairs(report and report.tests or {}) do
       if test.file and not inline_runner(test.file) then
         known[test.file] = "test"

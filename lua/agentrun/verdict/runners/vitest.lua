@@ -8,8 +8,8 @@ local tables = require("agentrun.tables")
 ---@type agentrun.Runner
 return {
   tests = node.tests,
-  settings = tables.concat(node.settings, { "vitest.*.*", "vitest-setup.*" }),
-  builds = tables.concat(node.builds, { "vite.config.*" }),
+  settings = tables.concat(node.settings, { "vitest.*.*", "vitest-setup.*", "vite.config.*" }),
+  builds = node.builds,
   prepare = node.hook(hook),
   read = journal.read,
   canary = node.canary,

@@ -2,6 +2,15 @@
 const Module = require("node:module");
 
 const STATUSES = { passed: "passed", failed: "failed" };
+const SETTINGS = [
+  "setupFiles",
+  "setupFilesAfterEnv",
+  "globalSetup",
+  "globalTeardown",
+  "snapshotSerializers",
+  "testEnvironment",
+  "testResultsProcessor",
+];
 
 function record(journal, { testFilePath: file, testResults, testExecError }) {
   for (const test of testResults) {
@@ -14,15 +23,18 @@ function record(journal, { testFilePath: file, testResults, testExecError }) {
 
 module.exports = ({ Journal, onAssign, results }) => {
   const runs = [];
+  const configs = [];
   let journal;
   let fileCount = 0;
 
   const isWhole = () => fileCount >= runs.reduce((sum, run) => sum + run.numTotalTestSuites, 0);
 
-  const watched = (real) => ({
-    ...real,
+  const watchResults = (real) => ({
     makeEmptyAggregatedTestResult() {
-      if (!Journal.isOpen) journal = new Journal(results, isWhole);
+      if (!Journal.isOpen) {
+        journal = new Journal(results, isWhole);
+        journal.addSettings(configs.map((config) => SETTINGS.map((key) => config[key])));
+      }
       runs.push(real.makeEmptyAggregatedTestResult());
       return runs[runs.length - 1];
     },
@@ -33,11 +45,25 @@ module.exports = ({ Journal, onAssign, results }) => {
     },
   });
 
+  const watchConfigs = (real) => ({
+    readConfigs: (...parameters) =>
+      Promise.resolve(real.readConfigs(...parameters)).then((read) => {
+        configs.push(read.globalConfig, ...read.configs);
+        return read;
+      }),
+  });
+
+  const watchers = new Map([
+    ["@jest/test-result", watchResults],
+    ["jest-config", watchConfigs],
+  ]);
+
   // A module's `loaded` is set to false when it is made, and to true when it has run.
   onAssign(Module.prototype, "loaded", (made) => {
-    if (String(made.id).endsWith("/@jest/test-result/build/index.js")) {
+    const watch = watchers.get(/.*\/node_modules\/(.*)\/build\/index\.js$/.exec(made.id)?.[1]);
+    if (watch) {
       onAssign(made, "loaded", () => {
-        made.exports = watched(made.exports);
+        made.exports = { __esModule: true, ...made.exports, ...watch(made.exports) };
       });
     }
   });

@@ -15,26 +15,33 @@ class Plugin:
     def __init__(self, config):
         self.config, self.journal = config, Journal(RESULTS)
         self.running, self.awaited, self.is_whole, self.is_stopped = {}, set(), False, False
+        self.items = {}
         config.add_cleanup(lambda: self.journal.close(self.is_whole))
 
     def write(self, report, status, **more):
         file, separator, rest = report.nodeid.partition("::")
         file = os.path.normpath(os.path.join(str(self.config.rootdir), file))
-        self.journal.write(
-            id=file + separator + rest,
-            name=rest.partition("[")[0],
-            file=file,
-            status=status,
-            message=message_of(report)[:4000] if status == "failed" else None,
-            **more
-        )
+        row = dict(id=file + separator + rest, name=rest.partition("[")[0], status=status, **more)
+        row["message"] = message_of(report)[:4000] if status == "failed" else None
+        item = self.items.get(report.nodeid)
+        if hasattr(item, "dtest"):
+            self.journal.write_doctest(item.dtest, **row)
+        else:
+            self.journal.write(file=None if self.may_be_of_code(file, item) else file, **row)
+
+    def may_be_of_code(self, file, item):
+        """Doctests, and the items of linters' plugins, are in files that are not tests."""
+        if item is None:
+            return getattr(self.config.option, "doctestmodules", False)
+        return file.endswith(".py") and not hasattr(item, "function")
 
     def pytest_collectreport(self, report):
         if not report.passed:
             self.write(report, report.outcome, is_file=True)
 
     def pytest_collection_finish(self, session):
-        self.awaited = {item.nodeid for item in session.items}
+        self.items = {item.nodeid: item for item in session.items}
+        self.awaited = set(self.items)
 
     def pytest_runtest_logreport(self, report):
         status = "skipped" if hasattr(report, "wasxfail") and not report.failed else report.outcome

@@ -36,7 +36,7 @@ def describe(test):
         return {"id": test.id(), "file": file, "is_file": True}
     file = file_of(kind.__module__)
     if not (file and method):
-        return {"id": test.id()}
+        return {"id": test.id(), "doctest": getattr(test, "_dt_test", None)}
     name = kind.__qualname__ + "::" + method
     return {"id": file + "::" + name, "name": name, "file": file}
 
@@ -73,7 +73,8 @@ def watch(result, journal):
 
     def flush(*_):
         for key in list(running):
-            journal.write(**running.pop(key))
+            row = running.pop(key)
+            (journal.write_doctest if row.get("doctest") else journal.write)(**row)
 
     def close(_):
         flush()
@@ -96,7 +97,9 @@ def init_parsers(program):
 
 def make_result(runner):
     result = real_make_result(runner)
-    if waiting or not Journal.is_open:
+    # A `run` of the user's own need not tell the result when it has ended.
+    is_standard = sys._getframe(1).f_code is Runner.run.__code__
+    if is_standard and (waiting or not Journal.is_open):
         watch(result, waiting.pop() if waiting else Journal(RESULTS))
     return result
 

@@ -1,5 +1,6 @@
 -- Reads what a hook inside a runner writes as it goes: one file for each start of the runner, with
--- one JSON object on each line. Each is a test's result, but for the last: {"is_end": true}.
+-- one JSON object on each line. Each is a test's result or {"setting": PATH}, but for the last:
+-- {"is_end": true}.
 
 local json = require("agentrun.core.json")
 
@@ -9,9 +10,9 @@ local STATUSES = { passed = true, failed = true, skipped = true }
 
 --- A runner's `read`.
 ---@param seen agentrun.RunnerSeen
----@return agentrun.TestResult[]?, boolean?
+---@return agentrun.TestResult[]?, boolean?, string[]?
 function journal.read(seen)
-  local tests, is_cut_short = {}, false
+  local tests, settings, is_cut_short = {}, {}, false
   for _, file in ipairs(seen.files) do
     local has_end = false
     for line in file.text:gmatch("[^\n]+") do
@@ -21,10 +22,11 @@ function journal.read(seen)
       if type(row.id) == "string" and row.id ~= "" and STATUSES[row.status] then
         tests[#tests + 1] = row
       end
+      settings[#settings + 1] = row.setting
     end
     is_cut_short = is_cut_short or not has_end
   end
-  return seen.files[1] and tests, is_cut_short
+  return seen.files[1] and tests, is_cut_short, settings
 end
 
 return journal

@@ -24,18 +24,18 @@ node.tests = {
   "__snapshots__/", "*.snap", "*.snapshot",
 }
 
---- What decides how a package's scripts are started.
+--- What decides how a package's scripts are started, and what code they load.
 -- stylua: ignore
 node.settings = {
   ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", ".pnp.*", ".nvmrc", ".node-version",
   "node.config.json", "bunfig.toml", ".c8rc*", ".nycrc*", ".env.test*", "setupTests.*",
-  "setup-tests.*", "test-setup.*",
+  "setup-tests.*", "test-setup.*", "tsconfig*.json", "babel.config.*", ".babelrc*", ".swcrc",
 }
 
 -- stylua: ignore
 node.builds = {
   "package.json", "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml",
-  "pnpm-workspace.yaml", "tsconfig*.json", "babel.config.*", ".babelrc*", ".swcrc",
+  "pnpm-workspace.yaml",
 }
 
 --- A runner's `prepare`.

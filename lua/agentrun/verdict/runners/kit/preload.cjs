@@ -30,14 +30,21 @@ class Journal {
     if (env.PATH) env.PATH = env.PATH.replace(`${standIn}:`, "");
   }
 
-  /** Without `titles`, the result is that of the file as a whole. */
-  add(file, titles, status, error) {
+  /** Takes names and lists of names, and passes over those that are no file's. */
+  addSettings(...names) {
+    for (const setting of names.flat(Infinity)) {
+      if (typeof setting === "string" && path.isAbsolute(setting)) this.write({ setting });
+    }
+  }
+
+  /** Without `titles`, the result is that of the file as a whole. A source file is no test file. */
+  add(file, titles, status, error, isInSource) {
     const name = titles.join(" > ");
     const message = status === "failed" && error ? plain(String(error)).slice(0, 4000) : undefined;
     this.write({
       id: name ? `${file}::${name}` : file,
       name,
-      file,
+      file: isInSource ? undefined : file,
       status,
       message,
       is_file: !name,

@@ -18,6 +18,7 @@ local STATUSES = tables.set({ "passed", "failed", "skipped" })
 ---@class agentrun.TestReport
 ---@field runners string[]
 ---@field tests agentrun.TestResult[]
+---@field settings string[] the files that a runner has loaded to set its tests up
 ---@field is_cut_short boolean a runner was started, and its report has no end or could not be read
 
 --- A check that has ended.
@@ -57,6 +58,14 @@ local function text_of(value)
 end
 
 ---@param place runners.Place
+---@param value any
+---@return string?
+local function project_path(place, value)
+  local file = text_of(value)
+  return file and path.relative(path.absolute(file, place.root), place.root)
+end
+
+---@param place runners.Place
 ---@param name string the runner's
 ---@param row any
 ---@return agentrun.TestResult
@@ -66,11 +75,11 @@ local function result_of(place, name, row)
     failure.raise("script", problem, name)
   end
   local root = path.join(place.root, ""):gsub("%p", "%%%0")
-  local file, message = text_of(row.file), text_of(row.message)
+  local message = text_of(row.message)
   return {
     id = row.id:gsub(root, ""),
     name = (text_of(row.name) or row.id):gsub(root, ""),
-    file = file and path.relative(path.absolute(file, place.root), place.root),
+    file = project_path(place, row.file),
     status = row.status,
     message = message and json.repair_utf8(message:gsub(root, ""):sub(1, MAX_MESSAGE_BYTES)),
     is_file = row.is_file == true or nil,
@@ -82,6 +91,7 @@ end
 ---@param reports runners.File[]
 ---@return any tests
 ---@return boolean is_cut_short
+---@return any settings
 local function ask(ended, runner, reports)
   local place, worker = ended.place, runner.read and runner.read.worker or ended.worker
   if runner.read then
@@ -100,7 +110,7 @@ local function ask(ended, runner, reports)
     ended.warn(("the results of %s cannot be read: %s"):format(runner.name, problem or answer))
     return {}, true
   end
-  return answer.tests, answer.is_cut_short
+  return answer.tests, answer.is_cut_short, answer.settings
 end
 
 ---@param tests agentrun.TestResult[]
@@ -121,7 +131,7 @@ end
 ---@param ended runners.Ended
 ---@return agentrun.TestReport?
 function reading.report(known, ended)
-  local report = { runners = {}, tests = {}, is_cut_short = false }
+  local report = { runners = {}, tests = {}, settings = {}, is_cut_short = false }
   ended.worker:post("runners.hold_output", nil, ended.output)
   local reports = written.reports(ended.work_root, known, ended.started_ms)
   local fallbacks_last = tables.sorted_by(known, function(runner)
@@ -131,12 +141,15 @@ function reading.report(known, ended)
     local is_asked = (runner.read or runner.module)
       and not (runner.is_fallback and report.runners[1])
     if is_asked and (runner.read or not ended.worker.failure) then
-      local tests, is_cut_short = ask(ended, runner, reports[runner.name])
+      local tests, is_cut_short, settings = ask(ended, runner, reports[runner.name])
       if type(tests) == "table" then
         table.insert(report.runners, runner.name)
         report.is_cut_short = report.is_cut_short or is_cut_short
         for _, row in ipairs(tests) do
           table.insert(report.tests, result_of(ended.place, runner.name, row))
+        end
+        for _, file in ipairs(type(settings) == "table" and settings or {}) do
+          report.settings[#report.settings + 1] = project_path(ended.place, file)
         end
       end
     end

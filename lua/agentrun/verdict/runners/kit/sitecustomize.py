@@ -27,6 +27,12 @@ class Journal:
     def write(self, **row):
         self.write_bytes(self.file, (self.encode(row) + "\n").encode())
 
+    def write_doctest(self, doctest, **row):
+        """Its file is the code's, and is not put back. So an example that changes is a new test."""
+        for example in doctest.examples:
+            text = " ".join((example.source + example.want).split())
+            self.write(**dict(row, id="%s >>> %s" % (row["id"], text), name=None, file=None))
+
     def close(self, is_whole):
         if os.getpid() == self.pid:
             self.write(is_end=is_whole)
