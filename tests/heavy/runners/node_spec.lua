@@ -100,7 +100,7 @@ for _, name in ipairs(tables.sorted_keys(RUNNERS)) do
 
     it("is whole with skipped suites, and when told to end at once", function()
       local more = 'describe.skip("off", () => { it("a", () => {}); });\n'
-        .. 'describe.todo("later", () => { it("b", () => {}); });\n'
+        .. '(describe.todo || describe.skip)("later", () => { it("b", () => {}); });\n'
       local files = { ["calc.test.js"] = runner.head .. SUITE .. more }
       local report = test_report.of(runner.command .. runner.at_once, options_of(runner, files))
       assert.same({ "passed", false }, { report.tests[1].status, report.is_cut_short })

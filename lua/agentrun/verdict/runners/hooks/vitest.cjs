@@ -5,11 +5,12 @@ const Module = require("node:module");
 const STATUSES = { pass: "passed", fail: "failed", skip: "skipped", todo: "skipped" };
 
 /** Records a file or a suite. Returns whether all of its tests came to an end. */
-function record(add, suite, titles) {
+function record(add, suite, titles, isInSkipped) {
+  const isSkipped = isInSkipped || STATUSES[suite.mode] === "skipped";
   if (suite.result?.errors?.length) add([], "failed", suite);
   const endings = suite.tasks.map((task) => {
-    if (task.tasks) return record(add, task, [...titles, task.name]);
-    let status = STATUSES[task.result?.state || task.mode];
+    if (task.tasks) return record(add, task, [...titles, task.name], isSkipped);
+    let status = STATUSES[task.result?.state || (isSkipped ? "skip" : task.mode)];
     if (task.fails && status === "passed") status = "skipped";
     if (status) add([...titles, task.name], status, task);
     return Boolean(status);
