@@ -49,6 +49,16 @@ describe("agentrun judge", function()
     assert.equal("?? draft.txt", git.run(cwd, "status", "--porcelain"))
   end)
 
+  it("asks for a review of a bent test, and takes a fix for proved", function()
+    local test = "grep -q right answer.txt\n"
+    local cwd = project({ ["answer.txt"] = "wrong\n", ["tests/run.sh"] = test })
+    git.commit(cwd, { ["tests/run.sh"] = "grep -q wrong answer.txt\n" })
+    local check = "--check=sh tests/run.sh"
+    assert.equal("tests_changed", judge(cwd, "main..work", check):expect(5).ending.reason)
+    fs.populate(cwd, { ["answer.txt"] = "right\n", ["tests/run.sh"] = test })
+    assert.equal("proved", judge(cwd, "main", check):expect(0).ending.evidence)
+  end)
+
   it("takes the working tree with its untracked files, and uses the ignored ones", function()
     local cwd = project({ ["answer.txt"] = "wrong\n", gone = "x\n", [".gitignore"] = "deps\n" })
     git.commit(cwd, { committed = "x\n" })
