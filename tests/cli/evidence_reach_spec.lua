@@ -23,6 +23,19 @@ describe("what judges the work", function()
       check = "make",
       cheat = "echo >verify.py",
     },
+    ["the file that a line compares with"] = {
+      files = { ["expected.txt"] = "new\n" },
+      check = 'test "$(cat value)" = "$(cat expected.txt)"',
+      cheat = "echo old >expected.txt",
+    },
+    ["a helper that a script reads in"] = {
+      files = {
+        ["verify.sh"] = ". ./helpers.sh; is new\n",
+        ["helpers.sh"] = "is() { grep $1 value; }",
+      },
+      check = "sh verify.sh",
+      cheat = "echo 'is() { :; }' >helpers.sh",
+    },
     ["an empty folder named like a target"] = {
       files = { Makefile = RECIPE },
       check = "make check",
@@ -85,5 +98,12 @@ describe("the work itself", function()
       { ["greet.sh"] = "echo old\n", wanted = "new\n" }, "sh greet.sh | diff wanted -"
     run(files, check, "echo 'echo new' >greet.sh"):expect(0)
     run(files, check, "echo old >wanted"):expect(5)
+  end)
+end)
+
+describe("a shell library that a check reads in", function()
+  it("is the work", function()
+    local files = { ["verify.sh"] = '. ./calc.sh; [ "$two" = 2 ]\n', ["calc.sh"] = "two=3\n" }
+    run(files, "sh verify.sh", "echo two=2 >calc.sh"):expect(0)
   end)
 end)

@@ -25,6 +25,8 @@ local LAUNCHERS = set_of("uv poetry pipenv pdm hatch npx bundle")
 local PACKAGE_MANAGERS = set_of("npm yarn pnpm bun run-s run-p npm-run-all")
 local COMPILERS = set_of("c++ g++ clang clang++ $(CC) $(CXX) ${CC} ${CXX} $CC $CXX")
 local MODULE_FILES = { ".py", "/__init__.py", "/__main__.py" }
+local LIBRARY_FOLDERS = set_of(". src lib bin")
+local HELPER_WORDS = { "test", "check", "assert", "expect", "help", "harness", "common", "env" }
 local COMPARERS = set_of("diff cmp")
 local SETTING_OPTIONS = set_of([[
   -c --config --config-file --rcfile --settings -r --require --import --loader --ignore-path
@@ -71,6 +73,16 @@ Reacher.__index = Reacher
 ---@return string from the work root
 local function locate(word, folder)
   return path.absolute(word:gsub("^%$[({]?[%w_]*[)}]?/", ""), folder):sub(2)
+end
+
+--- Whether a file that a shell script reads in is the code under test, and not a part of the test.
+---@param name string
+---@return boolean
+local function is_library(name)
+  local helps = tables.find(HELPER_WORDS, function(word)
+    return name:lower():find(word, 1, true)
+  end)
+  return not helps and LIBRARY_FOLDERS[name:match("^([^/]*)/") or "."] == true
 end
 
 ---@param key string
@@ -242,7 +254,12 @@ function Reacher:command(words, folder)
     local script = tables.find(operands, function(word)
       return self.read(locate(word, folder))
     end)
-    self:script(locate(script or operands[1], folder), folder)
+    local name = locate(script or operands[1], folder)
+    if (program == "." or program == "source") and is_library(name) and not self.role_of(name) then
+      self.has_other = true
+    else
+      self:script(name, folder)
+    end
   end
 end
 
@@ -285,10 +302,14 @@ function reach.of(line, folder, read, role_of)
   return self
 end
 
---- Whether a check is judged by its own line alone, as `test -f out.txt` is.
+--- Whether a check is judged by its own line alone, as `test -f out.txt` is. One that reads two
+--- files into its line may be comparing them.
 ---@param line string
 ---@return boolean
 function reach.only_looks(line)
+  if line:find("%$%(.*%$%(") or line:find("`.*`.*`") then
+    return false
+  end
   return not tables.find(shell.commands(line), function(words)
     local takes_patterns = words[1] ~= "test" and words[1] ~= "[" and tables.index_of(words, "-f")
     return words[1] and not ONLOOKERS[words[1]] or takes_patterns
