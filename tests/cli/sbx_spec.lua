@@ -146,7 +146,7 @@ describe("a machine of sbx", function()
     local more = { "--path", "bin", "--path", "/usr/lib", "--check", "true" }
     local script = "rm -r bin; ln -s /usr/share bin"
     shell_agent.run(script, tables.concat(BACKEND, more), sbx.options({ cwd = cwd })):expect(0)
-    assert.equal(2, select(2, sbx.commands():gsub(" /usr/lib:ro", "")))
+    assert.equal(3, select(2, sbx.commands():gsub(" /usr/lib:ro", "")))
     assert.not_matches("/usr/share", sbx.commands(), 1, true)
   end)
 
