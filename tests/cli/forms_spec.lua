@@ -286,6 +286,12 @@ describe("a form of a project with large ignored folders", function()
     )
   end
 
+  it("opens although the agent has removed a folder of --path", function()
+    local arguments = { "--path", "node_modules/a", "--hidden-tests", fs.temp_dir({ a = "" }) }
+    local run = run_in(large_project(), "rm -r node_modules/a", arguments, { "--check", "true" })
+    assert.is_true(run:first("check").passed)
+  end)
+
   it("lets a check remove a build's folder", function()
     local run = run_in(large_project(), "true", { "--check", "rm -rf out" }):expect(0)
     assert.equal("held", run.ending.evidence)

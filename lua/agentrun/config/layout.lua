@@ -37,6 +37,7 @@ local MAX_GIT_CONFIG_BYTES = 1 << 20
 ---@field work_root? string the user's folder that commands may change, if not just the workdir
 ---@field own_files? string[] agentrun writes these while commands run
 ---@field unsaved? string[] what no undo could restore, and is therefore read-only
+---@field first? agentrun.Layout the run's, made before the agent could move what the options name
 
 ---@class agentrun.Layout
 ---@field workdir string
@@ -50,6 +51,7 @@ local MAX_GIT_CONFIG_BYTES = 1 << 20
 ---@field own_files string[]
 ---@field snapshot? project.Snapshot the run's, if it has one before its first sandbox opens
 ---@field package scratch string
+---@field package search_path string
 ---@field git_settings git.UserSettings
 ---@field package unsaved string[]
 ---@field package config agentrun.Configuration
@@ -313,7 +315,7 @@ local function make_plan(self, request)
     project = draft and config.tree.root or repository.project_root(self.repository),
     logins = private_paths.built_in(),
     scratch = request.scratch,
-    search_path = environment.search_path(config),
+    search_path = self.search_path,
     programs = request.programs,
     toolchains = needs_of_tools(self),
     read_only = config.values.read_only,
@@ -353,6 +355,9 @@ function layout.new(config, request)
   else
     self.root, self.workdir, self.repository = config.tree.root, config.workdir, config.repository
   end
+  local first = request.first
+  self.search_path = first and first.search_path or environment.search_path(config)
+  self.asked.deny_read = tables.concat(first and first.asked.deny_read or {}, self.asked.deny_read)
   self.scratch = request.scratch
   self.work_root = request.work_root and self:translate(request.work_root) or self.workdir
   self.own_files, self.unsaved = request.own_files or {}, request.unsaved or {}

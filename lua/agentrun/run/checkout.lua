@@ -25,7 +25,7 @@ local SEED = "checks-seed"
 ---@class agentrun.Checkout
 ---@field scratch agentrun.Scratch
 ---@field confined agentrun.RunSandbox the agent's
----@field forms agentrun.Forms once the setup is over, in a run that has checks or policies
+---@field forms agentrun.Forms once the setup is over, if `forms.are_needed`
 ---@field masked_patch_path? string|false false while the agent's changes are unknown
 ---@field package run agentrun.RunState
 ---@field package needs agentrun.SandboxNeeds

@@ -119,7 +119,9 @@ end
 ---@param unsaved? string[] what no undo could restore, and is therefore read-only
 ---@return agentrun.GuardedWorkdir
 function guarded_workdir.new(run, scratch, programs, draft, unsaved)
+  local agent = run.checkout and run.checkout.confined
   local layout = layouts.new(run.config, {
+    first = agent and agent.guarded.layout,
     scratch = scratch.path,
     programs = programs,
     draft = draft,

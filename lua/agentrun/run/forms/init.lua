@@ -2,6 +2,7 @@
 -- and any mix of the two.
 
 local async = require("agentrun.base.async")
+local catalog = require("agentrun.verdict.policy.catalog")
 local checks = require("agentrun.verdict.checks")
 local drafting = require("agentrun.run.drafting")
 local failure = require("agentrun.base.failure")
@@ -55,7 +56,10 @@ Forms.__index = Forms
 ---@param config agentrun.Configuration
 ---@return boolean
 function forms.are_needed(config)
-  return config.values.checks[1] ~= nil or config.values.policies[1] ~= nil
+  local may_look_back = tables.find(config.values.policies, function(policy)
+    return config.scripts[1] or catalog.looks_back(policy)
+  end)
+  return config.values.checks[1] ~= nil or may_look_back ~= nil
 end
 
 --- Calls `body`. If the system lets it down, the run ends.

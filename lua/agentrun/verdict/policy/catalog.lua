@@ -110,6 +110,14 @@ function catalog.find(name)
   return nil, ("unknown policy '%s'; %s"):format(name, advice)
 end
 
+--- Whether a built-in policy uses `run.before`, for which a run must keep a copy of the project.
+---@param text string NAME or NAME=ARG
+---@return boolean
+function catalog.looks_back(text)
+  local name = text:match("^[^=]*")
+  return name == "no_new_dependencies" or name == "ratchet"
+end
+
 --- Makes a policy from what --policy was given.
 ---@param text string NAME or NAME=ARG
 ---@param read_file? agentrun.ReadFile for an ARG that names a file
