@@ -67,7 +67,7 @@ describe("a conversation", function()
     }, { "--check", "test -f made" }):expect(0)
     assert.equal(
       "start exchange_start prompt text_delta text_delta text exchange_end "
-        .. "exchange_start prompt text_delta text exchange_end changes check end",
+        .. "exchange_start prompt text_delta text exchange_end changes check tests end",
       types(run)
     )
     assert.same({ "mine", cjson.null }, run:all("exchange_end", "id"))

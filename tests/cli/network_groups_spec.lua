@@ -57,7 +57,7 @@ describe("@npm", function()
     for index, request in ipairs(server:requests()) do
       sent[index] = request.headers.authorization or false
     end
-    assert.same({ "Bearer " .. TOKEN, false, false, false }, sent)
+    assert.same({ "Bearer " .. TOKEN, false, false }, sent)
   end)
 
   it("falls back to npm's own default, whatever the workdir says", function()
@@ -101,7 +101,7 @@ describe("@npm", function()
     for index, request in ipairs(server:requests()) do
       sent[index] = request.headers.authorization or false
     end
-    assert.same({ "Bearer " .. TOKEN, false, false }, sent)
+    assert.same({ "Bearer " .. TOKEN, false, false, false }, sent)
   end)
 
   it("reaches a mirror on this machine", function()
