@@ -252,6 +252,21 @@ describe("a runner whose function returns the wrong type", function()
   end)
 end)
 
+describe("hidden tests", function()
+  it("fail the run if no check comes across them", function()
+    local test = "import unittest\nclass T(unittest.TestCase):\n  def test(self): pass\n"
+    local function run_with(name)
+      local arguments = { "--check", "python3 -B -m unittest discover -s tests" }
+      table.insert(arguments, "--hidden-tests=" .. fs.temp_dir({ [name] = test }))
+      return (run_on("", "true", arguments, { ["tests/test_a.py"] = test }))
+    end
+    local ending = run_with("test_a.py"):expect(1).ending
+    assert.equal("no check ran the hidden tests: test_a.py", ending.detail)
+    run_with("tests/test_b.py"):expect(0)
+    run_with("tests/cases.py"):expect(0)
+  end)
+end)
+
 describe("run.tests", function()
   it("gives a policy every test's results", function()
     local policy = [[return { policies = { { name = "seen", check = function(run)

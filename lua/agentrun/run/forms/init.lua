@@ -108,6 +108,12 @@ function Forms:list_before()
   return self.original:list()
 end
 
+--- The files that --hidden-tests lays over the project.
+---@return string[]
+function Forms:list_hidden()
+  return tables.sorted_keys(self.hidden)
+end
+
 ---@param texts table<string, string>
 ---@param folder string
 ---@return original.Judged

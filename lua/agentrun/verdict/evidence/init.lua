@@ -3,6 +3,7 @@
 
 local canary = require("agentrun.verdict.evidence.canary")
 local conclusion = require("agentrun.verdict.evidence.conclusion")
+local hidden = require("agentrun.verdict.evidence.hidden")
 local reach = require("agentrun.verdict.evidence.reach")
 local results = require("agentrun.verdict.evidence.results")
 local roles = require("agentrun.verdict.evidence.roles")
@@ -20,6 +21,7 @@ local evidence = {}
 ---@field changes original.Change[]
 ---@field runners agentrun.KnownRunner[]
 ---@field accepts_changes boolean
+---@field hidden string[] the files of --hidden-tests
 ---@field read fun(name: string, side: "before"|"after"): string?
 ---@field is_output fun(name: string): boolean the checks make it themselves
 ---@field mask fun(text: string): string
@@ -268,7 +270,10 @@ function Inquiry:conclude()
   if not failed then
     self:look_further()
   end
-  return conclusion.of(self.site, self.roles, self.cases)
+  local found = conclusion.of(self.site, self.roles, self.cases)
+  local unused = not failed and hidden.find_unused(self.site, self.roles, self.cases)
+  found.findings = tables.concat(found.findings, { unused or nil })
+  return found
 end
 
 return evidence
