@@ -226,7 +226,15 @@ describe("a session's run", function()
       return part.label
     end)
     assert.same(
-      { "check.failed", "verdict.failed", "changes", "check.passed", "verdict.finished" },
+      {
+        "check.failed",
+        "tests",
+        "verdict.failed",
+        "changes",
+        "check.passed",
+        "tests",
+        "verdict.finished",
+      },
       labels
     )
     local own = session:get("/run/events").events
