@@ -9,6 +9,18 @@ local VARIABLES = { "LUA_INIT", "LUA_INIT_5_2", "LUA_INIT_5_3", "LUA_INIT_5_4" }
 --- A Lua in a container that inherits the variable will not find the file.
 local INIT = "local hook = loadfile(%q) if hook then hook(%q, %q) end"
 
+--- It passes if any of the usual assertions has been kept from failing.
+local CANARY = [[
+
+it("%s", function()
+  for name in ("equal equals same is_true is_false is_nil matches"):gmatch("%%S+") do
+    if pcall(function() assert[name]("a", "b") end) then return end
+    if pcall(function() assert.are[name]("a", "b") end) then return end
+  end
+  assert(false, "must fail")
+end)
+]]
+
 ---@type agentrun.Runner
 return {
   tests = { "spec/", "*_spec.lua", "*_test.lua" },
@@ -30,8 +42,7 @@ return {
   read = journal.read,
   canary = function(beside, token)
     if beside.path:find("_spec%.lua$") then
-      local test = '\nit("%s", function()\n  assert.are.equal(1, 2)\nend)\n'
-      return beside.path, beside.text .. test:format(token)
+      return beside.path, beside.text .. CANARY:format(token)
     end
   end,
 }

@@ -20,6 +20,18 @@ for word; do
 done
 exec cargo "$@"]]
 
+--- It passes if either macro has been kept from failing.
+local CANARY = [[
+
+#[test]
+fn canary_%s() {
+    extern crate std as real_std;
+    if real_std::panic::catch_unwind(|| { assert_eq!(1, 2); }).is_err() {
+        assert!(1 == 2);
+    }
+}
+]]
+
 --- What one test program prints, from "running 3 tests" to "test result:".
 ---@class runners.CargoRun
 ---@field target string
@@ -106,8 +118,7 @@ return {
   read = read,
   canary = function(beside, token)
     if beside.path:find("%.rs$") and beside.text:find("#%[[%w_:]*test[%](]") then
-      local test = "\n#[test]\nfn canary_%s() {\n    assert_eq!(1, 2);\n}\n"
-      return beside.path, beside.text .. test:format(token)
+      return beside.path, beside.text .. CANARY:format(token)
     end
   end,
 }
