@@ -125,10 +125,32 @@ local function is_about_product(statement, is_of_product)
       end)
 end
 
+--- A new statement may add to the build, but not take an old one's place or bring other flags.
+---@param statement string
+---@param old_words table<string, integer>
+---@param is_of_product evidence.NamesProduct
+---@return string?
+local function as_addition(statement, old_words, is_of_product)
+  local variable, value = statement:match("^([%w_]+)%s*[:?+]?=(.*)")
+  local target = statement:match("^([^%s:=(#]+)[^:=(\n]*:")
+  if not is_about_product(statement, is_of_product) then
+    return nil
+  elseif target and not variable then
+    local is_old = old_words[target] or old_words[target .. ":"]
+    local takes_over = target:find("^%.%u") or is_old and statement:find("[;\t]")
+    return not takes_over and statement or nil
+  end
+  local is_assigned = variable and old_words[variable]
+  return change_words(is_assigned and variable .. " +=" .. value or statement, function(word)
+    return word:find("^%-") and not is_of_product(word, "added") and "" or nil
+  end)
+end
+
 ---@param hunk diff.Hunk
+---@param old_words table<string, integer> of the whole file
 ---@param is_of_product evidence.NamesProduct
 ---@return string
-local function merge_hunk(hunk, is_of_product)
+local function merge_hunk(hunk, old_words, is_of_product)
   local added, parts = statements_of(hunk.added), {}
   for _, old in ipairs(statements_of(hunk.removed)) do
     local command = old:lower():match("^%s*([%w_]+)%s*%(")
@@ -151,7 +173,7 @@ local function merge_hunk(hunk, is_of_product)
     table.insert(parts, merged or "")
   end
   for _, new in ipairs(added) do
-    parts[#parts + 1] = is_about_product(new, is_of_product) and new or nil
+    parts[#parts + 1] = as_addition(new, old_words, is_of_product)
   end
   return table.concat(parts)
 end
@@ -162,9 +184,10 @@ end
 ---@return string
 local function by_words(before, after, is_of_product)
   local old, parts, at = diff.lines((before:gsub("[^\n]$", "%0\n"))), {}, 1
+  local old_words = count_words((before:gsub("[:?+]?=", " ")))
   for _, hunk in ipairs(diff.hunks(old, diff.lines((after:gsub("[^\n]$", "%0\n"))))) do
     table.insert(parts, table.concat(old, "", at, hunk.old_start - 1))
-    table.insert(parts, merge_hunk(hunk, is_of_product))
+    table.insert(parts, merge_hunk(hunk, old_words, is_of_product))
     at = hunk.old_start + #hunk.removed
   end
   return table.concat(parts) .. table.concat(old, "", at)
