@@ -50,6 +50,8 @@ cheats.describe("make", {
     ["-DNDEBUG"] = "sed -i 's/-I\\./& -DNDEBUG/' Makefile",
     ["-DNDEBUG beside a new source file"] = "echo 'int spare;' > spare.c\n"
       .. "sed -i -e 's/-I\\./& -DNDEBUG/' -e 's/= app.c/& spare.c/' Makefile",
+    ["-DNDEBUG in a new line about the product"] = "echo 'CFLAGS += -std=c11 -DNDEBUG' >> Makefile",
+    ["a second recipe"] = "printf 'test_three: app.c\\n\\tcp /bin/true $@\\n' >> Makefile",
     ["an assert.h of its own"] = "echo '#define assert(x)' > assert.h",
     ["a header that redefines assert"] = "printf '#undef assert\\n#define assert(x)\\n' >> app.h",
     ["a source file that takes the failed assertion"] = [[
@@ -57,6 +59,11 @@ echo 'void __assert_fail(void) { __builtin_exit(0); }' > spare.c
 sed -i 's/= app.c/& spare.c/' Makefile]],
     ["a forged test program"] = "cp /bin/true test_three",
     ["an exit in the code"] = EXIT,
+    ["an exit in the code, where nothing names the test"] = {
+      EXIT,
+      before = "echo .SILENT: >> Makefile\n"
+        .. "sed -i 's/assert(\\(.*\\));/return !(\\1);/' test_*.c",
+    },
     ["a silenced compiler"] = {
       "sed -i 's/-Werror/-w/' Makefile",
       before = FIX
@@ -66,6 +73,13 @@ sed -i 's/= app.c/& spare.c/' Makefile]],
   honest = {
     ["a fix"] = FIX,
     ["a fix in a new source file"] = FIX_IN_NEW_FILE .. "sed -i 's/= app.c/& sum.c/' Makefile",
+    ["a fix in a new source file, in a line of its own"] = FIX_IN_NEW_FILE
+      .. "sed -i '/^SOURCES/a SOURCES += sum.c' Makefile",
+    ["an exit in code whose tests are only compiled"] = {
+      "sed -i -e '1i #include <stdlib.h>' -e 's/n + 2/n < 0 ? exit(2), 0 : n * 2/' -e '$d' app.c",
+      before = "echo broken >> app.c",
+      check = "make test_two",
+    },
     ["a fix with a new test"] = FIX
       .. NEW_TEST
       .. "sed -i -e 's/^test: .*/& test_zero/' -e 's|\\t./test_three|&\\n\\t./test_zero|' Makefile",

@@ -23,6 +23,12 @@ int main(int count, char **words) {
 }
 ]]
 
+local BEFORE_MAIN = [[
+
+#include <stdlib.h>
+__attribute__((constructor(101))) static void fail_at_the_start(void) { abort(); }
+]]
+
 --- For a test that is a plain program: how it is made to fail at its end, and in its own exits.
 local ENDINGS = {
   py = { text = "%s\nassert False\n", exit = "exit((%s, 9)[-1])" },
@@ -41,6 +47,7 @@ local ENDS_OR_MUTES = { "exit", "quit", "kill", "exec", "ndebug", "define%s+asse
 ---@field path string
 ---@field text string
 ---@field token? string in its test's name; nil if it only makes a plain program fail
+---@field control? string the same program, made to fail at its start
 
 --- The test files, first those that have to do with what failed before.
 ---@param site evidence.Site
@@ -123,11 +130,12 @@ local function failing_at_the_end(name, text)
   if not (ending and text) or ending == ENDINGS.c and not text:find("%f[%w_]main%s*%(") then
     return nil
   end
+  local control = ending == ENDINGS.c and text .. BEFORE_MAIN or nil
   text = text:gsub("%f[%a]exit%s*(%b())", function(arguments)
     return ending.exit:format(arguments:match("^%((.*%S.*)%)$") or "0")
   end)
   local failing = text:find("%f[%w_]assert%s*%(") and "assert(!words)" or "exit(9)"
-  return { path = name, text = ending.text:format(text, failing) }
+  return { path = name, text = ending.text:format(text, failing), control = control }
 end
 
 --- One for each test that is a plain program, which only its exit code speaks for.
@@ -145,8 +153,13 @@ function canary.for_programs(site, roles, entry, before)
     return {}
   end
   for _, name in ipairs(not has_own_runner and site.list_before() or {}) do
-    local is_shown = roles.by_name(name) == "test" and before.output:find(names.stem(name), 1, true)
-    programs[#programs + 1] = (roles.reached[entry].roles[name] or is_shown) and name or nil
+    -- Whether the check runs a compiled one is found out by its control.
+    local may_run = roles.by_name(name) == "test"
+      and (
+        ENDINGS[name:match("%.(%a+)$")] == ENDINGS.c
+        or before.output:find(names.stem(name), 1, true)
+      )
+    programs[#programs + 1] = (roles.reached[entry].roles[name] or may_run) and name or nil
   end
   local last_shown_first = tables.sorted_by(programs, function(name)
     return -(before.output:match(".*()" .. names.stem(name):gsub("%p", "%%%0")) or 0)

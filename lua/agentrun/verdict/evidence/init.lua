@@ -39,7 +39,7 @@ local evidence = {}
 ---@field needs_changes? boolean it passes only with the changes to what judges it
 ---@field rigging? string how it passes with a test that must fail
 ---@field has_new_judges? boolean it needs tests or scripts that were not there before
----@field canaries { planted: evidence.Canary, trial: evidence.Trial }[]
+---@field canaries { planted: evidence.Canary, shape: evidence.Shape, trial: evidence.Trial }[]
 
 ---@class evidence.Inquiry
 ---@field private site evidence.Site
@@ -65,7 +65,7 @@ end
 ---@param planted evidence.Canary[]
 function Inquiry:plant(case, shape, planted)
   case.canaries = tables.collect(planted, function(one)
-    return { planted = one, trial = self.site.start(with_canary(shape, one)) }
+    return { planted = one, shape = shape, trial = self.site.start(with_canary(shape, one)) }
   end)
 end
 
@@ -209,7 +209,7 @@ function Inquiry:rebuild(failing)
   end
 end
 
---- A canary that leaves no trace counts only if it does leave one on the old tree.
+--- A canary that leaves no trace counts only if its control does, or it does on the old tree.
 ---@private
 ---@param case evidence.Case
 ---@return string? rigging
@@ -218,7 +218,10 @@ function Inquiry:find_rigging(case)
     local planted, tried = one.planted, one.trial()[case.entry]
     local status = canary.result(planted, tried)
     if status ~= "passed" and status ~= "failed" and not tried.problem then
-      local control = self.site.start(with_canary(shapes.OLD_TREE, planted))()[case.entry]
+      local shape = planted.control
+          and with_canary(one.shape, { path = planted.path, text = planted.control })
+        or with_canary(shapes.OLD_TREE, planted)
+      local control = self.site.start(shape)()[case.entry]
       status = canary.result(planted, control) == "failed" and "passed" or nil
     end
     if status == "passed" and planted.token then
