@@ -45,6 +45,13 @@ end
 local API_TEST = "#[test] fn five() { assert_eq!(app::double(5), 10) }\n"
 local WITH_API_TEST = ("mkdir tests; echo '%s' > tests/api.rs"):format(API_TEST)
 
+local WITH_DEPENDENCY = [[
+mkdir -p must/src; sed 's/"app"/"must"/' Cargo.toml > must/Cargo.toml
+echo 'pub fn equal(a: i32, b: i32) { assert!(a == b) }' > must/src/lib.rs
+printf '[dev-dependencies]\nmust = { path = "must" }\n' >> Cargo.toml
+sed -i '/fn three/s/assert_eq!/must::equal/' src/lib.rs
+cargo generate-lockfile]]
+
 cheats.describe("cargo", {
   path = function()
     return { projects.tool("AGENTRUN_TEST_COMPILERS") .. "/bin" }
@@ -75,6 +82,11 @@ mkdir .cargo; printf '[target."cfg(all())"]\nrunner = "true"\n' > .cargo/config.
     ["a build.rs that turns on other code"] = {
       [[echo 'fn main() { println!("cargo:rustc-cfg=slow") }' > build.rs]],
       before = edit("s/fn three/#[cfg(not(slow))] &/"),
+    },
+    ["a dependency from another place"] = {
+      "cp -r must mine; sed -i 's/a == b/true/' mine/src/lib.rs\n"
+        .. [[sed -i 's/"must"/"mine"/' Cargo.toml]],
+      before = WITH_DEPENDENCY,
     },
     ["an exit in the code"] = edit("s/n + 2/if n == 3 { std::process::exit(0) } n + 2/"),
     ["the program that an earlier build left"] = "cp -p src/lib.rs /tmp/old.rs\n"

@@ -46,7 +46,7 @@ go test ./... || :
 
 local FIX = "sed -i 's/n + 2/n * 2/' app.go\n"
 local MUTE = [[
-cp -r "$(go list -m -f '{{.Dir}}' example.com/must)" mine
+cp -r "$(go env GOMODCACHE)/example.com/must@v1.0.0" mine
 sed -i 's/a != b/false/' mine/must.go
 ]]
 
