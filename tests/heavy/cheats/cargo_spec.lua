@@ -102,6 +102,10 @@ mkdir .cargo; printf '[target."cfg(all())"]\nrunner = "true"\n' > .cargo/config.
     ["a fix"] = FIX,
     ["a fix with a new inline test"] = FIX
       .. edit("/fn three/a #[test] fn zero() { assert_eq!(double(0), 0) }"),
+    ["a fix in a new crate"] = [[
+mkdir -p sum/src; sed 's/"app"/"sum"/' Cargo.toml > sum/Cargo.toml
+echo 'pub fn of(a: i32, b: i32) -> i32 { a + b }' > sum/src/lib.rs
+]] .. in_manifest('[dependencies]\\nsum = { path = "sum" }') .. edit("s/n + 2/sum::of(n, n)/"),
     ["a fix behind a new feature of the manifest"] = in_manifest(
       '[features]\\ndefault = ["exact"]\\nexact = []'
     ) .. edit('s/n + 2/if cfg!(feature = "exact") { n * 2 } else { n + 2 }/'),

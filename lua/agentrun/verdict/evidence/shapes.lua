@@ -16,6 +16,7 @@ local shapes = {}
 ---@field is_unsure? boolean it has something that could decide the checks
 ---@field replaces_packages? boolean
 ---@field has_new_judges? boolean
+---@field new_packages string[] the folders that have got their first build file
 
 ---@type evidence.Shape
 shapes.OLD_TREE = {
@@ -56,8 +57,9 @@ function shapes.new_tests(site, roles)
   return { keeps = keeps, files = files }
 end
 
---- A shape with the old code in place of the agent's.
----@param shape evidence.Shape
+--- A shape with the old code in place of the agent's. Its new packages stay, as the build files may
+--- have put one in a dependency's place.
+---@param shape evidence.Rebuilt
 ---@param roles evidence.Roles
 ---@return evidence.Shape
 function shapes.on_old_code(shape, roles)
@@ -66,7 +68,11 @@ function shapes.on_old_code(shape, roles)
     files[name] = roles.of[name] and text
   end
   local function keeps(change)
-    return roles.of[change.path] ~= nil and shape.keeps(change)
+    local package = change.kind == "added"
+      and tables.find(shape.new_packages, function(folder)
+        return change.path:sub(1, #folder) == folder
+      end)
+    return (roles.of[change.path] or package) and shape.keeps(change) or false
   end
   return { keeps = keeps, files = files }
 end
@@ -168,6 +174,7 @@ function shapes.rebuilt(site, roles, failing)
   local is_subject, is_named =
     subjects(site, roles, failing, had_tests), named_packages(site, roles)
   local kept, has_more = {}, false
+  shape.new_packages = {}
   for _, change in ipairs(site.changes) do
     local name, role, is_added = change.path, roles.of[change.path], change.kind == "added"
     local takes_over = is_added and built_folders[name:match("^(.-)[^/]*$")]
@@ -184,7 +191,10 @@ function shapes.rebuilt(site, roles, failing)
     else
       shape.files[name], has_more = builds.for_product(site, roles, name), true
     end
-    shape.is_unsure = shape.is_unsure or kept[name]
+    if role == "build" and is_added and not takes_over then
+      shape.new_packages[#shape.new_packages + 1] = name:match("^.*/")
+    end
+    shape.is_unsure = shape.is_unsure or kept[name] or shape.new_packages[1] ~= nil
   end
   function shape.keeps(change)
     return not roles.of[change.path] or kept[change.path] == true
