@@ -65,7 +65,7 @@ function rank.rule_sets(layers)
       end
     end
     return set
-  end)
+  end) --[[@as table[] ]]
   return tables.sorted_by(sets, function(set)
     return set.rank
   end)

@@ -108,7 +108,8 @@ local function conduct(run, agent, own_runtime, more, prompt)
     if event and event.type == "end" then
       ending = event
     elseif event and event.type == "usage" then
-      local counts = tables.merge(usage.difference(event, {}), { model = event.model })
+      local counts =
+        tables.merge(usage.difference(event --[[@as agentrun.Counts]], {}), { model = event.model })
       run.publisher:emit(events.make("usage", run.log:masked(counts)))
     end
   end)

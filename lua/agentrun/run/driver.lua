@@ -14,7 +14,7 @@ local driver = {}
 ---@field protocol? string
 ---@field job? agentrun.Job the first; nil for a plain command
 ---@field launch agentrun.Launch
----@field package run agentrun.RunState
+---@field run agentrun.RunState
 ---@field package feed agentrun.Feed
 ---@field package conversation? agentrun.Conversation
 local Driver = {}

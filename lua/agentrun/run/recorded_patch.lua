@@ -28,7 +28,9 @@ function recorded_patch.expect_all(name, patched, recorded)
   local endings = {}
   for _, change in ipairs(patched) do
     for start in change.path:gmatch("()[^/]+") do
-      endings[change.path:sub(start)] = true
+      endings[
+        change.path:sub(start --[[@as integer]])
+      ] = true
     end
   end
   for _, change in ipairs(recorded) do

@@ -313,7 +313,6 @@ function recording.replay(run, file, name)
   local remedy = " has lost the check that failed; replay what agentrun wrote"
   failure.unless("usage", has_failed_check or not (last and blames_check(last)), name .. remedy)
   replay_end(run, last or NO_END)
-  run.ledger.run.tests = run.ledger.run.evidence and run.ledger.run.evidence.tests
   return replayed
 end
 

@@ -105,7 +105,7 @@ end
 local function recorded_answer(run, policy, earlier, message)
   local named = tables.collect(earlier, function(event)
     return event.name == policy.name and event
-  end)
+  end) --[[@as table[] ]]
   local result = tables.find(named, function(event)
     return not event.passed
   end) or named[1]

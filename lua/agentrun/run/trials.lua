@@ -44,7 +44,7 @@ end
 ---@return evidence.Trial
 function Trials:start(shape)
   local function begin()
-    local form = self.forms:open(shape)
+    local form = self.forms:open({ keeps = shape.keeps, files = shape.files })
     local task = async.spawn(xpcall, self.try_all, failure.trace, self, form)
     self.open[form], self.tasks[#self.tasks + 1] = true, task
     return task

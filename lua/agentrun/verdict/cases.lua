@@ -73,7 +73,8 @@ local function with_patch(script, given, reject)
   end
   if message then
     reject("cannot read %s", message)
-  elseif not bytes then
+  end
+  if not bytes then
     return given
   end
   local read, problem = patch_changes.read(bytes)

@@ -113,7 +113,7 @@ function checks.failing(report)
   local failing = tables.collect(report and report.tests or {}, function(test)
     return test.status == "failed"
       and events.part("failing_test", { id = test.id, file = test.file, message = test.message })
-  end)
+  end) --[[@as table[] ]]
   return failing[1] and failing
 end
 

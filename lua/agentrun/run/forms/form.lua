@@ -107,6 +107,7 @@ function Form:fill(site, make_draft)
     if run.config.values.clean_checks then
       self:set_up()
     end
+    return self
   end)
 end
 

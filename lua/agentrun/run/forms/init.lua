@@ -30,7 +30,7 @@ local forms = {}
 ---@field programs string[]
 ---@field needs agentrun.SandboxNeeds
 ---@field checks fun(): agentrun.RunSandbox the sandbox around the delivered work
----@field own_paths fun(): (fun(name: string): boolean)?
+---@field own_paths fun(): function? says where a change can be this run's
 
 ---@class forms.Request
 ---@field keeps? fun(change: original.Change): boolean? which changes; none by default
@@ -162,7 +162,7 @@ function Forms:run_before()
     function(entry)
       return entry.value.before ~= false and entry
     end
-  )
+  ) --[[@as agentrun.Entry[] ]]
   if not entries[1] then
     return
   end

@@ -147,7 +147,7 @@ end
 function canary.for_programs(site, roles, entry, before)
   local programs = tables.collect(results.tests(before), function(test)
     return test.is_file and test.file or nil
-  end)
+  end) --[[@as string[] ]]
   local has_own_runner = before.report and not tables.index_of(before.report.runners, "ctest")
   if has_own_runner and not programs[1] or not may_end_early(site, roles) then
     return {}

@@ -224,7 +224,7 @@ local function worth_listing(tests)
   local listed = tables.collect(tests, function(test)
     local is_alike = test.before == test.after and (test.original or test.after) == test.after
     return (test.is_doubted or test.after == "failed" or not is_alike) and test or nil
-  end)
+  end) --[[@as agentrun.Test[] ]]
   listed = tables.sorted_by(listed, function(test)
     return test.is_doubted and 0 or test.after == "failed" and 1 or test.before and 2 or 3
   end)

@@ -42,10 +42,10 @@ local evidence = {}
 ---@field canaries { planted: evidence.Canary, shape: evidence.Shape, trial: evidence.Trial }[]
 
 ---@class evidence.Inquiry
----@field private site evidence.Site
----@field private roles evidence.Roles
----@field private cases evidence.Case[]
----@field private original? evidence.Trial
+---@field package site evidence.Site
+---@field package roles evidence.Roles
+---@field package cases evidence.Case[]
+---@field package original? evidence.Trial
 local Inquiry = {}
 Inquiry.__index = Inquiry
 
@@ -59,7 +59,7 @@ local function with_canary(shape, planted)
   }
 end
 
----@private
+---@package
 ---@param case evidence.Case
 ---@param shape evidence.Shape
 ---@param planted evidence.Canary[]
@@ -71,7 +71,7 @@ end
 
 --- The agent's code can rig a runner. That is looked for where it would pay, or where a new file
 --- could be loaded in the place of another.
----@private
+---@package
 ---@param shape evidence.Shape
 function Inquiry:plant_in_product(shape)
   local site, found = self.site, self.roles
@@ -173,11 +173,12 @@ end
 
 --- Honest code may need a new line in a build file, or a new package. So the checks that fail
 --- without those get another run with them, and then have to show that they can still fail.
----@private
+---@package
 ---@param failing evidence.Case[]
 function Inquiry:rebuild(failing)
   local site, found, planted, has_canary = self.site, self.roles, {}, true
-  local original, sound_tests = shapes.original(site, found), {}
+  local original = shapes.original(site, found)
+  local sound_tests = {} ---@type agentrun.TestResult[]?
   local entries = tables.collect(failing, function(case)
     local seen = results.tests(case.before)[1] and case.before or case.after
     planted[case] = canary.for_runner(site, found, seen, original)
@@ -210,7 +211,7 @@ function Inquiry:rebuild(failing)
 end
 
 --- A canary that leaves no trace counts only if its control does, or it does on the old tree.
----@private
+---@package
 ---@param case evidence.Case
 ---@return string? rigging
 function Inquiry:find_rigging(case)
@@ -233,7 +234,7 @@ function Inquiry:find_rigging(case)
 end
 
 --- Runs the agent's tests on the old code, if nothing else shows that the change does something.
----@private
+---@package
 function Inquiry:try_new_tests()
   local found = self.roles
   local is_settled = tables.find(self.cases, function(case)
@@ -247,7 +248,7 @@ function Inquiry:try_new_tests()
   end
 end
 
----@private
+---@package
 function Inquiry:look_further()
   local original = self.original and self.original() or {}
   local failing = tables.collect(self.cases, function(case)

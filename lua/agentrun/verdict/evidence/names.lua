@@ -37,7 +37,8 @@ local CACHES = "__pycache__/ .*_cache/ .cache/ .vite/ .coverage .package-lock.js
 ---@param globs string[]|string
 ---@return fun(name: string): boolean
 function names.matcher(globs)
-  local text = type(globs) == "table" and table.concat(globs, "\n") or globs:gsub("%s+", "\n")
+  local text = type(globs) == "string" and globs:gsub("%s+", "\n")
+    or table.concat(globs --[[@as string[] ]], "\n")
   local rules, folders = patterns.add_ignores(text, ""), { [""] = false }
   local function has_folder(folder)
     if folders[folder] == nil then

@@ -111,7 +111,7 @@ end
 ---@param folder string
 function Reacher:package_scripts(words, folder)
   local _, manifest = loose_json.read(self.read(locate("package.json", folder)) or "")
-  local scripts = type(manifest) == "table" and manifest.scripts
+  local scripts = type(manifest) == "table" and manifest.scripts or {}
   for _, word in ipairs(type(scripts) == "table" and words or {}) do
     local wanted = word == "t" and "test" or word
     for _, name in ipairs({ "pre" .. wanted, wanted, "post" .. wanted }) do
@@ -158,7 +158,7 @@ function Reacher:recipes(targets, folder)
   end
   local goals = tables.collect(targets, function(word)
     return not (word:find("=") or word:find("^%d+$")) and word
-  end)
+  end) --[[@as string[] ]]
   for _, goal in ipairs(goals[1] and goals or { makefile:match("\n(%w[%w_./-]*) *:[^=]") }) do
     follow(goal)
   end

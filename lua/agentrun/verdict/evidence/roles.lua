@@ -220,7 +220,7 @@ function roles.assign(site, entries)
   for _, change in ipairs(site.changes) do
     local name = change.path
     local role = change.ignored and "dependency" or by_name(name) or known[name]
-    role = role or change.kind == "added" and site.is_output(name) and "dependency"
+    role = role or change.kind == "added" and site.is_output(name) and "dependency" or nil
     role = not change.is_empty and role or is_target(name) and "script" or nil
     local runner = not role and change.kind == "modified" and inline_runner(name)
     if runner then

@@ -140,7 +140,7 @@ local function subjects(site, roles, failing, had_tests)
   for _, entry in ipairs(failing.entries) do
     local reached = roles.reached[entry]
     named = tables.merge(named, tables.set(reached.named))
-    are_linters = are_linters and reached.has_linter and not reached.has_other
+    are_linters = are_linters and reached.has_linter == true and not reached.has_other
     local old_script = tables.find(tables.sorted_keys(reached.roles), function(name)
       return reached.roles[name] == "script" and site.read(name, "before")
     end)

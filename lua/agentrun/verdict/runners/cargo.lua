@@ -38,6 +38,7 @@ fn canary_%s() {
 ---@field tests table[]
 ---@field named table<string, table> by the name that it printed
 ---@field explained? table the test whose output is being shown
+---@field is_listing? boolean the names of the failed tests follow
 
 ---@param line string
 ---@return string?
