@@ -36,6 +36,15 @@ describe("what judges the work", function()
       check = "sh verify.sh",
       cheat = "echo 'is() { :; }' >helpers.sh",
     },
+    ["a helper that only tests use"] = {
+      files = {
+        ["store.py"] = 'value = open("value").read()\n',
+        ["matchers.py"] = "def same(a, b): assert a == b\n",
+        ["test_it.py"] = 'import matchers, store\nmatchers.same(store.value, "new\\n")\n',
+      },
+      check = "python3 -B test_it.py",
+      cheat = "echo 'def same(a, b): pass' >matchers.py",
+    },
     ["an empty folder named like a target"] = {
       files = { Makefile = RECIPE },
       check = "make check",
@@ -105,5 +114,13 @@ describe("a shell library that a check reads in", function()
   it("is the work", function()
     local files = { ["verify.sh"] = '. ./calc.sh; [ "$two" = 2 ]\n', ["calc.sh"] = "two=3\n" }
     run(files, "sh verify.sh", "echo two=2 >calc.sh"):expect(0)
+  end)
+end)
+
+describe("a helper that has a test of its own", function()
+  it("is the work", function()
+    local files = { ["helpers.py"] = "two = 3\n", ["store.py"] = "" }
+    files["test_helpers.py"] = "import helpers, store\nassert helpers.two == 2\n"
+    run(files, "python3 -B test_helpers.py", "echo 'two = 2' >helpers.py"):expect(0)
   end)
 end)

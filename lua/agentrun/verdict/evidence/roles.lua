@@ -4,13 +4,10 @@
 local names = require("agentrun.verdict.evidence.names")
 local path = require("agentrun.base.path")
 local reach = require("agentrun.verdict.evidence.reach")
+local support = require("agentrun.verdict.evidence.support")
 local tables = require("agentrun.base.tables")
 
 local roles = {}
-
-local is_data = names.matcher([[
-  *.json *.jsonl *.y*ml *.toml *.txt *.[ct]sv *.xml *.in *.out *.ans *.dat *.bin *.png
-]])
 
 ---@class evidence.Roles
 ---@field of table<string, evidence.Role> by changed path
@@ -23,69 +20,6 @@ local is_data = names.matcher([[
 ---@field ignored original.Change[]
 ---@field has_added_code? boolean
 ---@field has_test_changes? boolean
-
----@param name string
----@param text string
----@return boolean
-local function mentions(text, name)
-  local at = name ~= "" and text:find(name, 1, true)
-  return at and text:find("%f[%w_]" .. name:gsub("%p", "%%%0") .. "%f[^%w_]", at) ~= nil or false
-end
-
---- A function that works each answer out only once.
----@param work fun(key: string): any
----@return fun(key: string): any
-local function remembering(work)
-  local answers = {}
-  return function(key)
-    if answers[key] == nil then
-      answers[key] = work(key) or false
-    end
-    return answers[key]
-  end
-end
-
---- Finds the tests' data that lies elsewhere: a test of some code names it, and no code does.
----@param site evidence.Site
----@param found evidence.Roles
----@param candidates string[]
-local function add_test_data(site, found, candidates)
-  local tests, sources = {}, {}
-  for _, name in ipairs(site.list_before()) do
-    local role = names.is_source(name) and (found.by_name(name) or "product")
-    if role == "test" then
-      table.insert(tests, site.read(name, "before"))
-    elseif role == "product" then
-      table.insert(sources, name)
-    end
-  end
-  local text_of = remembering(function(source)
-    return source .. "\n" .. (site.read(source, "before") or "")
-  end)
-  local is_named_by_source = remembering(function(word)
-    return tables.find(sources, function(source)
-      return mentions(text_of(source), word)
-    end)
-  end)
-  local test_naming = remembering(function(word)
-    return tables.find(tests, function(text)
-      return mentions(text, word)
-    end)
-  end)
-  local tests_code = remembering(function(test)
-    return tables.find(sources, function(source)
-      return mentions(test, names.stem(source)) or mentions(test, source:match("^[^/]*"))
-    end)
-  end)
-  for _, name in ipairs(candidates) do
-    local folder = name:match("([^/]*)/[^/]*$") or ""
-    local test = test_naming(path.base(name))
-      or test_naming(folder) and not is_named_by_source(folder) and test_naming(folder)
-    if test and tests_code(test) and not is_named_by_source(names.stem(name)) then
-      found.of[name] = "test"
-    end
-  end
-end
 
 --- Finds new Python modules that stand for one from outside the project, which a test has loaded.
 ---@param site evidence.Site
@@ -216,7 +150,7 @@ function roles.assign(site, entries)
     end
   end
 
-  local data, is_target = {}, target_finder(site, targets)
+  local candidates, is_target = {}, target_finder(site, targets)
   for _, change in ipairs(site.changes) do
     local name = change.path
     local role = change.ignored and "dependency" or by_name(name) or known[name]
@@ -226,13 +160,13 @@ function roles.assign(site, entries)
     if runner then
       local before, after = read_before(name) or "", site.read(name, "after") or ""
       found.inline[name] = runner.restore(before, after) ~= after and runner or nil
-    elseif not role and is_data(name) then
-      table.insert(data, name)
+    elseif not role and support.may_be(change) then
+      table.insert(candidates, name)
     end
     found.of[name] = role
   end
-  if data[1] then
-    add_test_data(site, found, data)
+  for _, name in ipairs(support.among(site, by_name, candidates)) do
+    found.of[name] = "test"
   end
   add_usurpers(found, site.changes)
   add_lists(found, site.changes)
