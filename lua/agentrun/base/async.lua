@@ -116,6 +116,24 @@ function async.spawn(body, ...)
   return future
 end
 
+--- Starts a task, and returns a function that waits for its value. What it raises is raised only
+--- there, so nobody has to wait for it.
+---@generic T
+---@param body fun(): T
+---@return fun(): T wait
+---@return async.Future ended
+function async.later(body)
+  local task = async.spawn(xpcall, body, failure.trace)
+  return function()
+    local succeeded, result = task:await()
+    if not succeeded then
+      error(result, 0)
+    end
+    return result
+  end,
+    task
+end
+
 ---@param delay_ms integer
 function async.sleep(delay_ms)
   local task = coroutine.running()

@@ -1,5 +1,6 @@
 -- The checks and policies after an attempt, in their order, and the evidence that they give.
 
+local async = require("agentrun.base.async")
 local checks = require("agentrun.verdict.checks")
 local evidence = require("agentrun.verdict.evidence")
 local hooks = require("agentrun.verdict.hooks")
@@ -86,15 +87,18 @@ function examination.hold(run, checkout, policies)
   local case, given = judging.case(run), run.config.settings.entries.checks
   local entries = tables.concat(checks.share(given, false), checks.share(given, true))
   local started <close> = trials.new(run, checkout.forms, entries)
-  local inquiry = entries[1] and evidence.begin(site_of(run, checkout.forms, started), entries)
+  -- The checks on the old tree may still be running, and these need not wait for them to start.
+  local inquiry = async.later(function()
+    return entries[1] and evidence.begin(site_of(run, checkout.forms, started), entries)
+  end)
   for _, are_projects in ipairs({ false, true }) do
     for _, entry in ipairs(checks.share(given, are_projects)) do
       local tried = checkout.forms:try_delivered(entry)
       run.stop:check()
-      inquiry:add(entry, tried)
+      inquiry():add(entry, tried)
       judge.report(case, tried.result, entry.layer, judging.advice_for(tried))
       if entry == entries[#entries] then
-        report(run, inquiry:conclude())
+        report(run, inquiry():conclude())
         started:close()
       end
     end

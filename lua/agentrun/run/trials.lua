@@ -2,7 +2,6 @@
 -- each other, and else each when its results are asked for.
 
 local async = require("agentrun.base.async")
-local failure = require("agentrun.base.failure")
 
 local trials = {}
 
@@ -45,16 +44,18 @@ end
 function Trials:start(shape)
   local function begin()
     local form = self.forms:open({ keeps = shape.keeps, files = shape.files })
-    local task = async.spawn(xpcall, self.try_all, failure.trace, self, form)
-    self.open[form], self.tasks[#self.tasks + 1] = true, task
-    return task
+    local wait, ended = async.later(function()
+      return self:try_all(form)
+    end)
+    self.open[form], self.tasks[#self.tasks + 1] = true, ended
+    return wait
   end
-  local task = self.forms.runs_beside and begin()
+  local wait = self.forms.runs_beside and not self.is_closed and begin()
   return function()
-    task = task or begin()
-    local succeeded, results = task:await()
+    wait = wait or begin()
+    local results = wait()
     self.run.stop:check()
-    return succeeded and results or error(results, 0)
+    return results
   end
 end
 
