@@ -40,6 +40,7 @@
 ---| "shared"
 ---| "tests_changed"
 ---| "gave_up"
+---| "delivery"
 
 ---@class agentrun.Counts
 ---@field input_tokens? integer without cache hits
@@ -133,6 +134,15 @@
 ---@field files agentrun.JudgingFile[]
 ---@field accepted boolean by --accept-test-changes
 
+--- The branch that a run has made: the fields of a `delivery` event.
+---@class agentrun.Delivery
+---@field branch string
+---@field commit string its tip
+---@field base string the commit that the work started from
+---@field commits integer how many lie between the two
+---@field kept_commits boolean they are the agent's own
+---@field signed boolean
+
 ---@class agentrun.Failure
 ---@field reason agentrun.Reason
 ---@field message string
@@ -183,6 +193,7 @@ function Before:exec(command, options) end
 ---@field checks_passed boolean false when none ran
 ---@field tests agentrun.Test[] every test of the checks; under replay, those of `evidence`
 ---@field evidence? agentrun.Evidence once the checks have run
+---@field delivery? agentrun.Delivery for formats, once the branch is made
 ---@field folder string where a policy's paths start, from the repository's root
 ---@field before agentrun.Before
 local Run = {}

@@ -68,10 +68,15 @@ schema.EVENTS = {
     fixed = true,
   },
   changes = { "files:change[]!", fixed = true },
+  delivery = {
+    "branch:text commit:text base:text commits:number kept_commits:flag signed:flag",
+    fixed = true,
+  },
   ["end"] = {
     [[status:text exit_code:number? detail:text duration_ms:number usage:usage result:text?
       session_id:text? reason:text? retryable:flag overridden:text? advice:text? agent:verdict?
-      gateway:gateway? reported_usage:usage? evidence:text? evidence_detail:text?]],
+      gateway:gateway? reported_usage:usage? evidence:text? evidence_detail:text?
+      | branch:text?]],
     fixed = true,
   },
 

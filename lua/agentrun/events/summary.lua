@@ -115,6 +115,17 @@ function ADD.tests(run, event)
   }
 end
 
+function ADD.delivery(run, event)
+  run.delivery = {
+    branch = event.branch,
+    commit = event.commit,
+    base = event.base,
+    commits = event.commits,
+    kept_commits = event.kept_commits,
+    signed = event.signed,
+  }
+end
+
 ADD["end"] = function(run, event)
   run.result, run.exit_code, run.usage = event.result, event.exit_code, event.usage or run.usage
   run.duration_ms = event.duration_ms

@@ -109,6 +109,7 @@ local function end_event(run, decided)
     reported_usage = gateway and ledger.shaped(run.ledger:reported()) or recorded.reported_usage,
     evidence = grade,
     evidence_detail = evidence_detail,
+    branch = summary.delivery and summary.delivery.branch,
   })
 end
 
