@@ -10,7 +10,8 @@ local FULL = "No space left on device"
 --- Calls `try(disk, folder, make_short)` until it returns true. Each time, that leaves more room.
 local function sweep(kind, try)
   local disk = faults.disk()
-  for room = 0, 200, faults.exhaustive and 2 or 5 do
+  for step = 0, 200, faults.exhaustive and 2 or 5 do
+    local room = step + step * step // 100
     disk:leave({})
     disk:run("sh", "-c", 'rm -rf "$0"/use && mkdir "$0"/use && echo >"$0"/filler', disk.path)
     local function make_short()

@@ -19,7 +19,7 @@ local tables = require("agentrun.base.tables")
 
 local checkout = {}
 
---- The checks' private places as the setup left them.
+--- Holds the checks' home as the setup left it.
 local SEED = "checks-seed"
 
 ---@class agentrun.Checkout
@@ -220,14 +220,11 @@ function Checkout:mark_start()
   git_keeping.after_setup(run, self.confined.guarded.git)
 
   self.checks_folder = self:folder("checks")
-  local home = self.confined.home
   local is_looked_at = forms.are_needed(run.config) or run.config.scripts[1]
-  if values.setup[1] and is_looked_at and not values.clean_checks and fs.lstat(home) then
-    failure.unless("setup", fs.copy_tree(home, path.join(self.checks_folder, "home")))
-  end
-
-  if (values.attempts or 1) > 1 or forms.are_needed(run.config) then
-    failure.unless("setup", fs.copy_tree(self.checks_folder, path.join(self.scratch.path, SEED)))
+  if values.setup[1] and is_looked_at and not values.clean_checks then
+    local seed = self:folder(SEED)
+    failure.unless("setup", sandboxes.copy_home(self.confined.home, seed))
+    failure.unless("setup", sandboxes.copy_home(path.join(seed, "home"), self.checks_folder))
   end
 
   if not self.baseline then
@@ -257,7 +254,7 @@ function Checkout:keep_original()
     agent = self.confined,
     context = self:changes_context(layout.work_root, "original-store"),
     snapshot = assert(self.baseline).snapshot,
-    seed = path.join(self.scratch.path, SEED),
+    seed = path.join(self.scratch.path, SEED .. "/home"),
     programs = self.programs,
     needs = self.needs,
     checks = function()
@@ -391,7 +388,10 @@ function Checkout:start_over()
     failure.unless("sandbox", fs.remove_tree(path.join(root, name)))
   end
   self.checks_folder = path.join(root, "checks")
-  failure.unless("sandbox", fs.copy_tree(path.join(root, SEED), self.checks_folder))
+  failure.unless(
+    "sandbox",
+    sandboxes.copy_home(path.join(root, SEED .. "/home"), self.checks_folder)
+  )
 
   local is_in_place = fs.realpath(confined.state_folder) == confined.state_folder
   failure.unless("sandbox", is_in_place, "the agent has moved the runtime's private folder")

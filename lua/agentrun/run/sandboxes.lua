@@ -1,5 +1,7 @@
 -- Opens a run's sandboxes: the agent's, and those of its checks.
 
+local files = require("agentrun.base.files")
+local fs = require("agentrun.core.fs")
 local git_keeping = require("agentrun.run.git_keeping")
 local network = require("agentrun.run.network")
 local path = require("agentrun.base.path")
@@ -17,6 +19,19 @@ local sandboxes = {}
 ---@field login? agentrun.Login
 ---@field guests? agentrun.GatewayGuest[]
 ---@field with_model? boolean whether the gateway serves this sandbox
+
+--- Makes a sandbox's folder, with a copy of a home if that is there.
+---@param home string
+---@param folder string
+---@return any done
+---@return string? problem
+function sandboxes.copy_home(home, folder)
+  local made, problem = files.make_folders(folder)
+  if made and fs.lstat(home) then
+    return fs.copy_tree(home, path.join(folder, "home"))
+  end
+  return made, problem
+end
 
 --- Every later sandbox of a run is as strong as its first, and under the same limits.
 ---@param run agentrun.RunState

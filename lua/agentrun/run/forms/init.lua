@@ -26,7 +26,7 @@ local forms = {}
 ---@field agent agentrun.RunSandbox
 ---@field context project.Context of the work root that the agent changes
 ---@field snapshot project.Snapshot
----@field seed string the checks' private places as the setup left them
+---@field seed string the checks' home as the setup left it, if there is one
 ---@field programs string[]
 ---@field needs agentrun.SandboxNeeds
 ---@field checks fun(): agentrun.RunSandbox the sandbox around the delivered work
