@@ -678,6 +678,7 @@ function Out:withdraw(id) end
 
 --- Every option is also a key, with underscores.
 ---@class agentrun.Config
+---@field runtime? string that of a run whose command line names none
 ---@field extends? string|string[] shared files: each a path, or URL#COMMIT[:FILE]
 ---@field policies? (agentrun.Policy|string)[]
 ---@field verdict? fun(run: agentrun.Run, proposed: agentrun.Verdict): agentrun.Verdict?

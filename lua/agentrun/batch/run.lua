@@ -38,8 +38,8 @@ local function set_secrets_apart(given)
   return scratch
 end
 
---- The results are the batch's record, so only a run that could be undone enters the history.
---- They are hidden from the sandbox, where an agent could copy another's patch or forge a pass.
+--- The results are hidden from the sandbox, where an agent could copy another's patch or forge a
+--- pass.
 ---@param spec batch.RunSpec
 ---@return table<string, any>
 local function options_of(spec)
@@ -53,7 +53,6 @@ local function options_of(spec)
   given.prompt_file = given.prompt_file or "/dev/stdin"
   given.copy_except = tables.concat(given.copy_except or {}, { spec.out }, spec.neighbours)
   given.deny_read = tables.concat(given.deny_read or {}, { spec.out })
-  given.no_history = given.no_history or given.copy or given.revision ~= nil
   given.max_cost = caps.max_cost and ("%.9f"):format(caps.max_cost) or given.max_cost
   given.max_tokens = caps.max_tokens and ("%d"):format(caps.max_tokens) or given.max_tokens
   return given
@@ -92,7 +91,8 @@ function run.start(spec)
     create(spec.run_folder, pending.EVENTS), create(spec.run_folder, run.STDERR)
   local task, given = spec.task, options_of(spec)
   local scratch = set_secrets_apart(given)
-  local words = tables.concat({ "run", task.runtime }, tasks.words(given), { "--" }, task.args)
+  local first = { "run", task.runtime, "--batch-task=" .. task.id }
+  local words = tables.concat(first, tasks.words(given), { "--" }, task.args)
   local process = failure.unless("usage", subcommand.start(words, true))
   process.input:send(given.prompt or "")
   process.input:finish()

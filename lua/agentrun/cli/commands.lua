@@ -26,6 +26,7 @@
 ---@field except? string[] the keys that it does not take
 ---@field arguments? { name: string, count: string|integer, help: string }[]
 ---@field own? agentrun.OwnFlag[]
+---@field internal? agentrun.OwnFlag[] those that agentrun passes to itself, and shows to nobody
 ---@field takes_rest? boolean it takes words after `--`
 ---@field writes_events? boolean even a mistake in its command line ends with an `end` event
 
@@ -54,11 +55,15 @@ return {
     summary = "Give one task to an agent in the sandbox, and judge the result.",
     groups = { "task", "budget", "record", table.unpack(WORK) },
     arguments = {
-      { name = "runtime", count = "?", help = "One that agentrun --help lists, or your own." },
+      { name = "runtime", count = "?",
+        help = "One that agentrun --help lists, or your own. By default the key runtime's." },
     },
     own = {
       { flag = "--input", value = "jsonl",
         help = "Hold a conversation: take prompts and replies on standard input." },
+    },
+    internal = {
+      { flag = "--batch-task", value = "ID", help = "The run is this task of a batch." },
     },
     takes_rest = true,
     writes_events = true,
@@ -233,9 +238,15 @@ return {
   {
     name = "runs",
     usage = "runs [options]",
-    summary = "List past runs.",
+    summary = "List past runs, and what they cost.",
     groups = {},
     own = {
+      { flag = "--here", help = "Only those of the project that holds the current folder." },
+      { flag = "--since", value = "D", type = "duration",
+        help = "Only those that began within this time, such as 24h, and all of them." },
+      { flag = "--status", value = "STATUS", list = true,
+        help = "Only those with this status, such as failed, review or running." },
+      { flag = "--runtime", value = "NAME", help = "Only those of this runtime." },
       { flag = "--all", help = "List every run, not only the newest 20." },
       { flag = "--json", help = "Print one JSON array." },
     },

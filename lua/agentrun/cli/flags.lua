@@ -15,8 +15,9 @@ end
 --- Every option that a command takes, by its flag.
 ---@param command agentrun.CommandSpec
 ---@return table<string, table>
+---@return table<string, string> long the flag that each short one stands for
 return function(command)
-  local flags = {}
+  local flags, long = {}, {}
   for _, option in ipairs(options.list) do
     if takes(command, option) then
       local value = option.choices and option.type ~= "flag" and table.concat(option.choices, "|")
@@ -26,10 +27,13 @@ return function(command)
         list = option.list,
         help = (command.help or {})[option.key] or option.help,
       }
+      if option.short then
+        long[option.short] = option.flag
+      end
     end
   end
   for _, own in ipairs(command.own or {}) do
     flags[own.flag] = tables.merge(own, { key = own.flag:sub(3):gsub("-", "_"), own = true })
   end
-  return flags
+  return flags, long
 end

@@ -49,11 +49,12 @@ end
 --- Joins each option to its value, which may begin with a dash but may not be another option.
 ---@param words string[]
 ---@param flags table<string, table>
+---@param long table<string, string>
 ---@return string[] joined, string[] rest, string? mistake
-local function join_values(words, flags)
+local function join_values(words, flags, long)
   local joined, index, mistake = {}, 1, nil
   while words[index] and words[index] ~= "--" do
-    local word, following = words[index], words[index + 1]
+    local word, following = words[index]:gsub("^[^=]+", long, 1), words[index + 1]
     if not (flags[word] or {}).value then
       table.insert(joined, word)
     elseif following and following ~= "--" and not flags[following:match("^[^=]*")] then
@@ -101,8 +102,10 @@ end
 ---@param words string[]
 ---@return agentrun.Request
 function parse.request(command, words)
-  local flags = flags_of(command)
-  local joined, rest, mistake = join_values(words, flags)
+  command =
+    tables.merge(command, { own = tables.concat(command.own or {}, command.internal or {}) })
+  local flags, long = flags_of(command)
+  local joined, rest, mistake = join_values(words, flags, long)
   local parser = new_parser(command, flags)
   local is_right, parsed = parser:pparse(joined)
   if not is_right then

@@ -10,6 +10,7 @@ local tables = require("agentrun.base.tables")
 ---@param layers agentrun.Layer[]
 ---@return agentrun.Runtime
 local function find_runtime(name, layers)
+  name = name or runtimes.default(layers)
   if not name then
     local known = table.concat(runtimes.names(layers), ", ")
     failure.raise("usage", "no runtime is named; begin with one of %s", known)

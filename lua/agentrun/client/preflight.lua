@@ -31,6 +31,7 @@ end
 ---@param runtime agentrun.Runtime
 ---@param given table<string, any> the run's options, as they were typed
 function preflight.check(config, runtime, given)
+  runtimes.settle_model(runtime, config)
   runtimes.check(runtime, config.settings, { "command", "map" })
   paths.of(config)
   budget.check(config, runtime, "gateway")

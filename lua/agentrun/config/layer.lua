@@ -24,6 +24,9 @@ layer.RANK = { project = 1, operator = 2, rules = 3, machine = 4 }
 ---@field pattern_folder? string where its patterns start
 ---@field values table<string, any> by option key
 ---@field declared table<string, any> the same, with those that mean nothing to this command
+---@field runtime? string that of a run whose command line names none
+---@field file_runtime? string in a profile, the `runtime` of its file
+---@field models? table<string, string> by runtime, in place of the one `model`
 ---@field on_event? agentrun.Handle
 ---@field verdict? agentrun.Handle
 ---@field permission? agentrun.Handle

@@ -5,6 +5,7 @@ local backends = require("agentrun.sandbox.backends")
 ---@class agentrun.Option
 ---@field key string its name in agentrun.lua
 ---@field flag string by default the key with dashes
+---@field short? string another flag for it
 ---@field type string one of agentrun.config.values
 ---@field value? string what help calls its value
 ---@field help string
@@ -29,8 +30,8 @@ local STRICT_WHEN_SET, WEAK_WHEN_SET = { true, false }, { false, true }
 ---@type table[]
 local GROUPS = {
   { name = "task", title = "The task",
-    { key = "prompt", type = "text", value = "TEXT",
-      help = "What to do. Standard input by default." },
+    { key = "prompt", short = "-p", type = "text", value = "TEXT",
+      help = "What to do; -p for short. Standard input by default." },
     { key = "prompt_file", type = "path", value = "FILE", help = "Read the prompt from a file." },
     { key = "image", type = "path", value = "FILE", list = true,
       help = "Attach a PNG, JPEG, GIF or WebP image." },

@@ -42,6 +42,10 @@ function SECTIONS.permission(source, value)
   source.permission = checked(source, "permission", values.parse.hook(value))
 end
 
+function SECTIONS.runtime(source, value)
+  source.runtime = checked(source, "runtime", values.parse.word(value))
+end
+
 function SECTIONS.formats(source, value)
   for name, format in pairs(checked(source, "formats", map(value))) do
     if tables.index_of(format_names, name) then
@@ -107,6 +111,7 @@ function SECTIONS.profiles(source, value)
       name = ("profile %s of %s"):format(name, source.name),
       profile = name,
       rank = source.rank,
+      file_runtime = source.runtime,
       script = source.script,
       folder = source.folder,
       work_folder = source.work_folder,
@@ -130,15 +135,34 @@ local function reject_unknown(source, key)
   layer.reject(source, key, "there is no such key; %s", remedy)
 end
 
+--- A model that is named beside a runtime is for that one alone.
+---@param source agentrun.Layer
+---@param value any
+local function read_model(source, value)
+  local runtime = source.runtime or source.file_runtime
+  if type(value) ~= "table" and not runtime then
+    layer.set(source, options.by_key.model, value)
+    return
+  end
+  local named = type(value) == "table" and value or { [runtime] = value }
+  source.models = {}
+  for name, model in pairs(checked(source, "model", map(named))) do
+    source.models[name] = checked(source, "model", values.parse.word(model))
+  end
+end
+
 ---@param source agentrun.Layer
 ---@param settings table<string, any>
 function schema.read(source, settings)
   local may_be_early = source.rank == layer.RANK.operator
     and not (source.profile or source.extender)
-  for _, key in ipairs(tables.sorted_keys(settings)) do
+  local first = { settings.runtime ~= nil and "runtime" or nil } -- Models and profiles go by it.
+  for _, key in ipairs(tables.unique(tables.concat(first, tables.sorted_keys(settings)))) do
     local option = options.by_key[key]
     if SECTIONS[key] then
       SECTIONS[key](source, settings[key])
+    elseif key == "model" then
+      read_model(source, settings[key])
     elseif not option then
       reject_unknown(source, key)
     elseif option.early and not may_be_early then

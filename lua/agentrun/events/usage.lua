@@ -74,4 +74,16 @@ function usage.tokens(counts)
   return (counts.input_tokens or 0) + (counts.output_tokens or 0) + cached
 end
 
+--- The model that wrote the most, if any is known by name.
+---@param total agentrun.Usage
+---@return string?
+function usage.main_model(total)
+  local named = tables.collect(tables.sorted_keys(total.by_model), function(model)
+    return model ~= "unknown" and model
+  end)
+  return table.remove(tables.sorted_by(named, function(model)
+    return total.by_model[model].output_tokens or 0
+  end))
+end
+
 return usage

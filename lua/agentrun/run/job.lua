@@ -41,6 +41,7 @@ end
 ---@return agentrun.Job
 function job.read(run, runtime)
   local config = run.config
+  runtimes.settle_model(runtime, config)
   local read = { runtime = runtime, mode = modes.settle(config, run.request.input, runtime) }
   runtimes.check(runtime, config.settings, { "command", "map" })
   if config.values.session_dir or config.values.resume then

@@ -174,6 +174,45 @@ function runtime.find(asked, layers, other_words)
   return found
 end
 
+--- The full name of a runtime that a layer names under a key.
+---@param name string
+---@param source agentrun.Layer
+---@param key string
+---@param layers agentrun.Layer[]
+---@return string
+local function named_by(name, source, key, layers)
+  local problem = "there is no runtime %s; %s"
+  return full_name(name, layers)
+    or layer.reject(source, key, problem, name, layer.suggestion(name, runtime.names(layers)))
+end
+
+--- The runtime that the last file with the key `runtime` has chosen.
+---@param layers agentrun.Layer[]
+---@return string?
+function runtime.default(layers)
+  local chooser = table.remove(tables.collect(layers, function(source)
+    return source.runtime and source
+  end))
+  return chooser and named_by(chooser.runtime, chooser, "runtime", layers)
+end
+
+--- Makes the setting `model` this runtime's: that of the last layer which has one for it.
+---@param found agentrun.Runtime
+---@param config agentrun.Configuration
+function runtime.settle_model(found, config)
+  local entry
+  for _, source in ipairs(config.layers) do
+    local model = source.values.model
+    for _, name in ipairs(tables.sorted_keys(source.models or {})) do
+      if named_by(name, source, "model", config.layers) == found.name then
+        model = source.models[name]
+      end
+    end
+    entry = model and { value = model, layer = source } or entry
+  end
+  config.settings:replace("model", { entry })
+end
+
 --- Switches a runtime to its protocol for conversations, if it has one.
 ---@param found agentrun.Runtime
 function runtime.use_two_way(found)

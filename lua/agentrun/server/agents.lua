@@ -7,6 +7,7 @@ local json = require("agentrun.core.json")
 local launch = require("agentrun.run.launch")
 local login = require("agentrun.runtime.login")
 local redact = require("agentrun.base.text.redact")
+local runtimes = require("agentrun.runtime")
 local sandboxed = require("agentrun.server.sandboxed")
 local tables = require("agentrun.base.tables")
 
@@ -65,6 +66,7 @@ end
 ---@param agent server.Agent
 ---@return boolean
 local function has_login(agent)
+  runtimes.settle_model(agent.runtime, agent.config)
   local found, raised = pcall(login.find, agent.runtime, agent.config, redact.new())
   return found or failure.is(raised, "script")
 end
@@ -98,6 +100,7 @@ end
 ---@param agent server.Agent
 ---@return table
 function agents.models(agent)
+  runtimes.settle_model(agent.runtime, agent.config)
   local default = agent.config.values.model
   local names = tables.concat({ default }, tables.sorted_keys(agent.runtime.adapter.prices or {}))
   local models = tables.collect(tables.unique(names), function(name)

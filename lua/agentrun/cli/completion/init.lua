@@ -24,8 +24,9 @@ local values = require("agentrun.cli.completion.values")
 
 ---@param words string[]
 ---@param flags table<string, table>
+---@param long table<string, string>
 ---@return completion.Line
-local function read(words, flags)
+local function read(words, flags, long)
   local line = { operands = {}, given = {} }
   for _, word in ipairs(words) do
     if word == "--" then
@@ -34,8 +35,9 @@ local function read(words, flags)
     elseif line.awaited then
       line.awaited = nil
     elseif word:find("^%-.") then
-      line.given[word:match("^[^=]*")] = true
-      line.awaited = flags[word] and flags[word].value and flags[word] or nil
+      local flag = long[word] or word
+      line.given[flag:match("^[^=]*")] = true
+      line.awaited = flags[flag] and flags[flag].value and flags[flag] or nil
     else
       table.insert(line.operands, word)
     end
@@ -113,8 +115,8 @@ end
 ---@param typed string
 ---@return completion.Offer
 local function offer_within(command, words, typed)
-  local flags = flags_of(command)
-  local line = read(words, flags)
+  local flags, long = flags_of(command)
+  local line = read(words, flags, long)
   local flag, value = typed:match("^(%-%-[^=]+)=(.*)")
   if line.is_past_options then
     return values.offer({}, command.usage:find("-- COMMAND", 1, true) and "command" or "files")

@@ -163,6 +163,7 @@ function doctor.examine(context, runtime, report)
     local status, detail = unless_rejected(body, ...)
     report(name, status or "fail", detail or "")
   end
+  runtimes.settle_model(runtime, context.config)
   local executable, missing = unless_rejected(find_program, context, runtime)
   local login, no_login = unless_rejected(logins.find, runtime, context.config, context.redactor)
   local subject = { runtime = runtime, executable = executable, login = login }

@@ -38,7 +38,9 @@ local function type_of(option)
   if option.type == "choice" then
     item = '"' .. table.concat(option.choices, '"|"') .. '"'
   end
-  if not option.list then
+  if option.key == "model" then
+    return "string|table<string, string>"
+  elseif not option.list then
     return item
   end
   local list = (item:find("|") and "(%s)[]" or "%s[]"):format(item)

@@ -1,7 +1,7 @@
 -- The record of past runs: a private folder for each, under $XDG_STATE_HOME/agentrun/runs.
 --
---   run.json       version, id, runtime, cwd, started, prompt; and once it has ended, status,
---                  reason, duration_ms and bytes
+--   run.json       version, id, runtime, cwd, started, prompt, model, batch; and once it has ended,
+--                  status, reason, duration_ms, cost_usd and bytes
 --   events.jsonl   the events as they were written; locked for as long as the run lasts
 --   stderr.log     changes.patch, and what undo needs
 
@@ -33,6 +33,9 @@ local ID_PATTERN = "^%d%d%d%d%d%d%d%d%-%d%d%d%d%d%d%-%x+$"
 ---@field started string
 ---@field prompt string its first line
 ---@field status? string from `read`, nil until it has ended
+---@field model? string the one that was asked for, or else the one that wrote the most
+---@field cost_usd? number
+---@field batch? string its id as a task of a batch
 ---@field reason? string
 ---@field evidence? string
 ---@field duration_ms? integer

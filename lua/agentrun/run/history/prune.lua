@@ -9,6 +9,10 @@ local prune = {}
 
 local MAX_RUNS = 1000
 
+--- The tasks of batches, but for those that can be undone, get one part in this many, so that a
+--- large batch does not push out every other run.
+local SHARE_OF_BATCHES = 2
+
 --- A folder without a summary may belong to a run that is just beginning.
 local SETTLED_AFTER_S = 60
 
@@ -40,10 +44,19 @@ end
 function prune.run(max_age_ms, max_bytes, own_id)
   local oldest_kept = os.date("!%Y%m%d-%H%M%S", math.max(0, os.time() - max_age_ms // 1000))
   local count, bytes, has_newer = 0, 0, {}
+  local task_count, task_bytes = 0, 0
   for _, id in ipairs(history.ids()) do
     local folder, past = path.join(history.folder, id), history.read(id)
     local is_beyond = id < oldest_kept
-    if not fs.lstat(path.join(folder, history.SUMMARY)) then
+    local is_spare_task = false
+    if past and past.batch and not past.has_snapshot then
+      task_count, task_bytes = task_count + 1, task_bytes + (past.bytes or 0)
+      is_spare_task = task_count * SHARE_OF_BATCHES > MAX_RUNS
+        or task_bytes * SHARE_OF_BATCHES > max_bytes
+    end
+    if is_spare_task then
+      is_beyond = true
+    elseif not fs.lstat(path.join(folder, history.SUMMARY)) then
       count = count + 1
       is_beyond = count > MAX_RUNS
         or os.time() - (fs.lstat(folder) or { modified_s = 0 }).modified_s > SETTLED_AFTER_S

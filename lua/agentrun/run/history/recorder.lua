@@ -8,6 +8,7 @@ local json = require("agentrun.core.json")
 local path = require("agentrun.base.path")
 local prune = require("agentrun.run.history.prune")
 local record = require("agentrun.base.record")
+local usage = require("agentrun.events.usage")
 
 local recorder = {}
 
@@ -71,6 +72,8 @@ function Recorder:line_for(event)
   if event.type == "end" then
     self.summary.status, self.summary.reason = event.status, event.reason
     self.summary.duration_ms, self.summary.evidence = event.duration_ms, event.evidence
+    self.summary.cost_usd = event.usage.cost_usd
+    self.summary.model = self.summary.model or usage.main_model(event.usage)
   end
   local allowance = self.run.config.values.history_size // SHARE_OF_ONE_RUN
   if ESSENTIAL[event.type] or self.event_bytes <= allowance then
@@ -146,6 +149,7 @@ end
 function Recorder:begin(runtime, prompt)
   local run, summary = self.run, self.summary
   summary.runtime, summary.started = runtime, events.timestamp()
+  summary.model, summary.batch = run.config.values.model, run.request.batch_task
   summary.prompt = run.redactor:text(prompt):match("%S[^\r\n]*"):sub(1, PROMPT_BYTES)
   local saved, message = self:save_summary()
   if not saved then
