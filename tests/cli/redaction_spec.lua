@@ -5,7 +5,7 @@ local past_run = require("support.past_run")
 local TOKEN, FILED, IN_URL =
   "tok-7Hq2Xw9Lm4Rb8Zc1Vn6", "fil-3Jd8Kq1Wx7Pz5Tn2Bv9", "pw-9Xk2Lq7Zr4Mw8Hd3"
 local SECRETS = { past_run.KEY, TOKEN, FILED, IN_URL }
-local FORMATS = { "jsonl", "text", "result", "github", "junit", "markdown", "html" }
+local FORMATS = { "jsonl", "text", "result", "github", "junit", "markdown", "pr", "html" }
 
 --- Runs a script that is passed secrets, and gathers all that agentrun wrote, by place.
 local function outputs_of(script, more, files)

@@ -170,7 +170,7 @@ local GROUPS = {
   { name = "output", title = "Output",
     { key = "format", type = "word", value = "NAME",
       help = "rich (default on a terminal), jsonl (default elsewhere), text, result, github, "
-        .. "junit, markdown or html." },
+        .. "junit, markdown, pr or html." },
     { key = "report", type = "report", value = "FORMAT=FILE", list = true,
       help = "Also write a format to a file." },
   },

@@ -103,7 +103,7 @@ describe("the jsonl format", function()
 end)
 
 describe("ignored and unread changes", function()
-  for _, name in ipairs({ "text", "github", "markdown", "html" }) do
+  for _, name in ipairs({ "text", "github", "markdown", "pr", "html" }) do
     it("are marked in " .. name .. ", and the ignored ones counted apart", function()
       local files = {
         { path = "node_modules/", kind = "modified", ignored = true, rebuilt = true },

@@ -22,12 +22,13 @@ local PLAIN_TESTS, PLAIN_FILES, PLAIN_DIFF_LINES = 10, 5, 30
 ---@field role string
 ---@field diff string
 
---- Every string in it is clean. The lists are empty unless a person should read them.
+--- Every string in it is clean. `doubted` and `files` are empty unless a person should read them.
 ---@class formats.Evidence
 ---@field summary string
 ---@field accepted boolean
 ---@field doubted formats.List<formats.Test>
 ---@field files formats.List<formats.JudgingFile>
+---@field changed formats.List<formats.JudgingFile> the same, whether in doubt or not
 
 ---@param value any
 ---@return string?
@@ -88,6 +89,14 @@ function evidence.read(event, has_failed)
   local doubted = tables.collect(event.tests, function(test)
     return test.is_doubted and test
   end)
+  local changed = first_of(event.files, MAX_FILES, function(file)
+    return {
+      path = short_line(file.path) or "",
+      kind = short_line(file.kind) or "modified",
+      role = short_line(file.role) or "file",
+      diff = field.head(field.text(file.diff), MAX_DIFF_BYTES),
+    }
+  end)
   local is_in_doubt = doubted[1] or event.accepted or not (event.evidence or has_failed)
   return {
     summary = short_line(event.summary) or "",
@@ -95,14 +104,8 @@ function evidence.read(event, has_failed)
     doubted = first_of(doubted, MAX_TESTS, function(test)
       return shown_test(test, doubt_about(test))
     end),
-    files = first_of(is_in_doubt and event.files or {}, MAX_FILES, function(file)
-      return {
-        path = short_line(file.path) or "",
-        kind = short_line(file.kind) or "modified",
-        role = short_line(file.role) or "file",
-        diff = field.head(field.text(file.diff), MAX_DIFF_BYTES),
-      }
-    end),
+    files = is_in_doubt and changed or { total = 0 },
+    changed = changed,
   }
 end
 
