@@ -265,6 +265,22 @@ return {
     own = { { flag = "--stderr", help = "Print what the run wrote to stderr instead." } },
   },
   {
+    name = "diff",
+    usage = "diff [ID] [options]",
+    summary = "Print a past run's patch.",
+    groups = {},
+    arguments = { ID },
+    own = { { flag = "--stat", help = "Only count the lines of each file." } },
+  },
+  {
+    name = "apply",
+    usage = "apply [ID] [options]",
+    summary = "Merge a past run's changes into this checkout.",
+    groups = {},
+    arguments = { ID },
+    own = { { flag = "--yes", help = "Do not ask, even if the run did not pass." } },
+  },
+  {
     name = "undo",
     usage = "undo [ID] [options]",
     summary = "Take back what a run changed.",

@@ -1,23 +1,21 @@
 -- What `undo` and `redo` share: choosing the run, showing the plan, and carrying it out.
 
+local applications = require("agentrun.run.history.applications")
 local claims = require("agentrun.project.claims")
 local console = require("agentrun.base.console")
 local fd = require("agentrun.core.fd")
 local fs = require("agentrun.core.fs")
 local history = require("agentrun.run.history")
 local lock = require("agentrun.base.lock")
+local origin = require("agentrun.run.history.origin")
 local path = require("agentrun.base.path")
-local private_paths = require("agentrun.config.private_paths")
 local quote = require("agentrun.project.git.quote")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
-local tool_box = require("agentrun.project.git.tool_box")
 local undos = require("agentrun.project.undo")
+local user_agrees = require("agentrun.cli.agree")
 
 local EXIT_DONE, EXIT_NOT_DONE = 0, 1
-
---- The children of a killed run hold its locks for a moment longer.
-local DYING_MS = 1000
 
 ---@class cli.UndoOptions
 ---@field id? string
@@ -46,12 +44,10 @@ local function open(run)
   local function has_ended()
     return not (run.status == "running" and run.has_snapshot and history.is_running(run.id))
   end
-  if not lock.wait(has_ended, system.monotonic_ms() + DYING_MS, {}) then
+  if not lock.wait(has_ended, system.monotonic_ms() + claims.DYING_MS, {}) then
     return nil, ("run %s is still going; stop it first"):format(run.id)
   end
-  return undos.open(run, function(workdir, paths)
-    return tool_box.open(workdir, paths, private_paths.built_in())
-  end)
+  return undos.open({ id = run.applied or run.id, folder = run.folder }, origin.open_box)
 end
 
 --- The newest run here whose changes still stand, so that each undo goes one step further back.
@@ -59,7 +55,7 @@ end
 ---@return undo.Undo?, string?
 local function latest_to_undo(folder)
   local newest
-  for run in history.runs_around(folder) do
+  for run in applications.with_runs_around(folder) do
     local undo, message = open(run)
     if message or undo and not (undo.record.is_undone or undo:is_empty()) then
       return undo or nil, message
@@ -74,7 +70,7 @@ end
 ---@return undo.Undo?, string?
 local function latest_undone(folder)
   local latest
-  for run in history.runs_around(folder) do
+  for run in applications.with_runs_around(folder) do
     local undo = undos.is_undone(run.folder) and open(run)
     if undo and undo:turned_at_s() > (latest and latest:turned_at_s() or 0) then
       latest = undo
@@ -83,14 +79,31 @@ local function latest_undone(folder)
   return latest, ("nothing has been undone in %s"):format(folder)
 end
 
+--- The latest time that a run was applied here; or anywhere, if it changed no workdir by itself.
+---@param id string
+---@param run agentrun.PastRun? nil if its own record is gone
+---@param folder string
+---@return agentrun.PastRun?
+local function application_of(id, run, folder)
+  local all = tables.collect(applications.all(), function(application)
+    return application.applied == (run and run.id or id) and application
+  end)
+  local here = tables.find(all, function(application)
+    return path.within(folder, application.cwd)
+  end)
+  return here or not (run and run.has_snapshot) and all[1] or nil
+end
+
 ---@param id string?
 ---@param is_redo boolean
 ---@return undo.Undo?, string?
 local function choose(id, is_redo)
+  local folder = fs.realpath(".") or "."
   if not id then
-    return (is_redo and latest_undone or latest_to_undo)(fs.realpath(".") or ".")
+    return (is_redo and latest_undone or latest_to_undo)(folder)
   end
   local run, missing = history.find(id)
+  run = application_of(id, run, folder) or run
   if not run then
     return nil, missing
   end
@@ -99,13 +112,6 @@ local function choose(id, is_redo)
     message or ("run %s worked on a copy, or could not write; it has nothing to undo"):format(
       run.id
     )
-end
-
----@return boolean
-local function user_agrees()
-  console.err("Go ahead? [y/N] ")
-  local answer = (io.read("l") or ""):lower():match("^%s*(.-)%s*$")
-  return answer == "y" or answer == "yes"
 end
 
 ---@param undo undo.Undo
@@ -197,30 +203,6 @@ local function carry_out(undo, plan, options)
   return EXIT_DONE
 end
 
---- Keeps runs out of the workdir. A full state folder must not stand in an undo's way.
----@param undo undo.Undo
----@param is_redo boolean
----@return project.Claim?
----@return string? refusal
-local function claim_workdir(undo, is_redo)
-  local workdir = undo.record.workdir
-  local claim = claims.open(workdir, is_redo and "agentrun redo" or "agentrun undo")
-  local other = claims.worker_in(workdir)
-  local deadline_ms = system.monotonic_ms() + DYING_MS
-  if claim then
-    lock.wait(function()
-      local is_ours
-      is_ours, other = claim:try()
-      return is_ours or other ~= nil and system.monotonic_ms() >= deadline_ms
-    end, nil, {})
-  end
-  if other then
-    local refusal = "nothing was changed, because %s is working in %s; wait for it, or stop it"
-    return claim, refusal:format(other.who, quote(workdir))
-  end
-  return claim
-end
-
 ---@param options cli.UndoOptions
 ---@param is_redo boolean
 ---@return integer exit_code
@@ -237,7 +219,8 @@ return function(options, is_redo)
     )
     return EXIT_DONE
   end
-  local _ <close>, in_use = claim_workdir(undo, is_redo)
+  local _ <close>, in_use =
+    claims.seize(undo.record.workdir, is_redo and "agentrun redo" or "agentrun undo")
   if in_use then
     return give_up(in_use)
   end

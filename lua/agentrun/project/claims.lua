@@ -11,10 +11,14 @@ local host = require("agentrun.base.host")
 local lock = require("agentrun.base.lock")
 local marks = require("agentrun.project.marks")
 local paths = require("agentrun.base.path")
+local quote = require("agentrun.project.git.quote")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
 local claims = {}
+
+--- The children of a killed run hold its locks for a moment longer.
+claims.DYING_MS = 1000
 
 local FOLDER = host.state_folder and paths.join(host.state_folder, "claims")
 
@@ -163,6 +167,29 @@ function claims.open(workdir, who)
   )
   local self = { who = who, workdir = workdir, stem = stem, state = "waiting", file = file }
   return file and setmetatable(self, Claim), failure
+end
+
+--- Keeps runs out of a workdir, unless one is in it. A full state folder is no obstacle.
+---@param workdir string
+---@param who string
+---@return project.Claim?
+---@return string? refusal
+function claims.seize(workdir, who)
+  local claim = claims.open(workdir, who)
+  local other = claims.worker_in(workdir)
+  local deadline_ms = system.monotonic_ms() + claims.DYING_MS
+  if claim then
+    lock.wait(function()
+      local is_ours
+      is_ours, other = claim:try()
+      return is_ours or other ~= nil and system.monotonic_ms() >= deadline_ms
+    end, nil, {})
+  end
+  if other then
+    local refusal = "nothing was changed, because %s is working in %s; wait for it, or stop it"
+    return claim, refusal:format(other.who, quote(workdir))
+  end
+  return claim
 end
 
 return claims

@@ -343,6 +343,7 @@ function Checkout:measure()
   baselines.emit(run, measured)
   if run.history then
     run.history:save_patch(masked_patch_path)
+    run.history:save_bases(measured.differences --[[@as patch.File[] ]], baseline.snapshot)
   end
   if self.forms and not run.stop.halted.done then
     self.forms:note_delivery(measured)

@@ -17,12 +17,13 @@ local history = {
   EVENTS = "events.jsonl",
   STDERR = "stderr.log",
   PATCH = "changes.patch",
+  APPLIED = ".applied",
   MAX_SHOWN_PATCH_BYTES = 8 << 20,
 }
 
 history.folder = host.state_folder and path.join(host.state_folder, "runs")
 
-local ID_PATTERN = "^%d%d%d%d%d%d%d%d%-%d%d%d%d%d%d%-%x+$"
+local ID_PATTERN = "^%d%d%d%d%d%d%d%d%-%d%d%d%d%d%d%-%x+(.*)$"
 
 ---@class agentrun.PastRun
 ---@field version integer
@@ -42,18 +43,32 @@ local ID_PATTERN = "^%d%d%d%d%d%d%d%d%-%d%d%d%d%d%d%-%x+$"
 ---@field bytes? integer
 ---@field shared_bytes? integer those of them that later snapshots of its project share
 ---@field has_snapshot? boolean
+---@field root? string where the paths of its patch start
+---@field applied? string in the record of an application, the run's id
 ---@field git_folder? string that of the repository in its snapshot
 
---- The ids of all folders of runs, the newest first.
+---@param suffix string
 ---@return string[]
-function history.ids()
+local function ids_ending_in(suffix)
   local ids = tables.collect(history.folder and fs.list(history.folder) or {}, function(name)
-    return name:find(ID_PATTERN) and name
+    return name:match(ID_PATTERN) == suffix and name
   end)
   table.sort(ids, function(a, b)
     return a > b
   end)
   return ids
+end
+
+--- The ids of all folders of runs, the newest first.
+---@return string[]
+function history.ids()
+  return ids_ending_in("")
+end
+
+--- Those of the records that `agentrun apply` has left, the newest first.
+---@return string[]
+function history.application_ids()
+  return ids_ending_in(history.APPLIED)
 end
 
 ---@param id string

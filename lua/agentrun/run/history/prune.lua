@@ -72,6 +72,11 @@ function prune.run(max_age_ms, max_bytes, own_id)
       fs.remove_tree(folder)
     end
   end
+  for _, id in ipairs(history.application_ids()) do
+    if id < oldest_kept then
+      fs.remove_tree(path.join(history.folder, id))
+    end
+  end
 end
 
 return prune

@@ -1,6 +1,8 @@
 -- Writes a run's record as it goes. Once the run has begun, a failure here only costs a notice.
 
+local bases = require("agentrun.project.merge.bases")
 local events = require("agentrun.events")
+local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local history = require("agentrun.run.history")
@@ -8,6 +10,7 @@ local json = require("agentrun.core.json")
 local path = require("agentrun.base.path")
 local prune = require("agentrun.run.history.prune")
 local record = require("agentrun.base.record")
+local repositories = require("agentrun.project.git.repository")
 local usage = require("agentrun.events.usage")
 
 local recorder = {}
@@ -101,6 +104,22 @@ end
 function Recorder:save_patch(patch_path)
   local patch <close> = assert(io.open(patch_path, "rb"))
   local saved, message = files.write_atomic(path.join(self.folder, history.PATCH), patch)
+  if not saved then
+    self:complain(message)
+  end
+end
+
+--- Keeps what `agentrun apply` needs besides the patch.
+---@param changed patch.File[]
+---@param snapshot project.Snapshot
+function Recorder:save_bases(changed, snapshot)
+  local work_root = self.run.config.work_root
+  self.summary.root = (repositories.find(work_root) or { root = work_root }).root
+  local saved, message = failure.attempt("keep the edited files", function()
+    return failure.need(bases.save(self.folder, changed, snapshot, function(text)
+      return self.run.redactor:text(text) ~= text
+    end))
+  end)
   if not saved then
     self:complain(message)
   end

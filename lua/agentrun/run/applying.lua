@@ -1,0 +1,200 @@
+-- Merges a past run's patch into a checkout: whole or not at all, and so that it can be undone.
+
+local applications = require("agentrun.run.history.applications")
+local autorun = require("agentrun.verdict.autorun")
+local bases = require("agentrun.project.merge.bases")
+local claims = require("agentrun.project.claims")
+local edits = require("agentrun.project.merge.edits")
+local failure = require("agentrun.base.failure")
+local files = require("agentrun.base.files")
+local fs = require("agentrun.core.fs")
+local history = require("agentrun.run.history")
+local merge = require("agentrun.project.merge")
+local origin = require("agentrun.run.history.origin")
+local path = require("agentrun.base.path")
+local protection = require("agentrun.project.protection.paths")
+local quote = require("agentrun.project.git.quote")
+local repositories = require("agentrun.project.git.repository")
+local scratches = require("agentrun.base.scratch")
+local tables = require("agentrun.base.tables")
+local texts = require("agentrun.project.merge.texts")
+local undo_records = require("agentrun.project.undo.record")
+local undos = require("agentrun.project.undo")
+local write_merge = require("agentrun.project.merge.write")
+
+local need = failure.need
+
+local applying = {}
+
+local MAX_PATCH_BYTES = 1 << 30
+
+---@class agentrun.ApplyOptions
+---@field root? string the top of the checkout; by default the one that the run worked on
+---@field confirm? fun(doubts: string[]): true?, string? asked if there are any; none means yes
+
+--- Raises what forbids a merge, if anything does.
+---@param conflicts string[]
+local function refuse(conflicts)
+  if conflicts[1] then
+    local text = "nothing was changed, because:\n  %s\nSet your own changes to these aside, or "
+      .. "merge by hand from agentrun diff"
+    failure.raise(failure.SYSTEM, text, table.concat(conflicts, "\n  "))
+  end
+end
+
+---@param past agentrun.PastRun
+---@param root string
+---@return merge.Outcome
+local function work_out(past, root)
+  local list = edits.read(need(files.read(need(origin.patch(past)), MAX_PATCH_BYTES)))
+  need(fs.realpath(root) == root, root .. " is gone; run this in a checkout of the project")
+  local scratch <close> = need(scratches.create(root))
+  local git <close> = texts.open(need(scratch:folder("merge")), function(paths)
+    return origin.open_box(root, paths)
+  end, repositories.find(root))
+  local outcome = merge.work_out(root, list, bases.read(past.folder), git)
+  refuse(outcome.conflicts)
+  return outcome
+end
+
+--- The files that would make the user's own tools, git among them, run something.
+---@param outcome merge.Outcome
+---@return string[]
+local function sensitive_names(outcome)
+  local root = outcome.root
+  local repository = repositories.find(root)
+  local protected = tables.collect(protection.paths(root, repository), files.resolve)
+  return tables.collect(outcome.files, function(file)
+    local name = assert(path.relative(file.path, root))
+    if repository and path.within(file.path, repository.common_dir) then
+      edits.refuse("its patch names %s, which is one of git's own files", name)
+    end
+    local is_protected = path.base(name) == "agentrun.lua"
+      or ("/" .. name .. "/"):find("/.agentrun/", 1, true)
+      or tables.find(protected, function(place)
+        return path.within(file.path, place) or path.within(place, file.path)
+      end)
+    local change = { path = name, kind = file.text and "modified" or "deleted" }
+    return (is_protected or autorun.judge({ change }, root, root, {})) and quote(name)
+  end)
+end
+
+--- Why a person should look first.
+---@param past agentrun.PastRun
+---@param outcome merge.Outcome
+---@param sensitive string[]
+---@return string[]
+local function doubts_about(past, outcome, sensitive)
+  local doubts = {}
+  if past.status ~= "finished" then
+    local reason = past.reason and (" (%s)"):format(past.reason) or ""
+    doubts[1] = ("it did not pass: its status is %s%s"):format(past.status, reason)
+  end
+  if not origin.is_same_project(past, outcome.root) then
+    local text = "it worked in %s, and %s is not known to be the same project"
+    table.insert(doubts, text:format(quote(past.cwd), quote(outcome.root)))
+  end
+  if sensitive[1] then
+    local text = "it changes what is protected, or what your own tools run unasked: "
+    table.insert(doubts, text .. table.concat(sensitive, ", "))
+  end
+  return doubts
+end
+
+--- Takes back what an application has written so far, and removes its record.
+---@param application agentrun.Application
+---@return true?, string?
+local function take_back(application)
+  local undo, message = undos.open(application, origin.open_box)
+  if undo and not undo.record.is_undone then
+    local plan
+    plan, message = undo:plan()
+    if plan then
+      message = plan.conflicts[1] or select(2, undo:apply(plan, true))
+    end
+  end
+  if message then
+    local text = "run %s is partly applied (%s); agentrun undo %s takes that back"
+    return nil, text:format(application.applied, message, application.applied)
+  end
+  fs.remove_tree(application.folder)
+  return true
+end
+
+--- Deals with what was killed here, so that its undo will not be mixed up with this merge.
+---@param root string
+local function clear_up(root)
+  for _, application in ipairs(applications.all()) do
+    if application.cwd == root and not application.status then
+      need(take_back(application))
+    end
+  end
+  for _, id in ipairs(history.recorded_ids()) do
+    local past = history.inspect(id)
+    if past and past.status == "killed" and path.within(past.cwd, root) then
+      undos.settle(past.folder)
+    end
+  end
+end
+
+---@param past agentrun.PastRun
+---@param outcome merge.Outcome
+local function write(past, outcome)
+  local application = applications.begin(past.id, outcome.root)
+  local conflicts, message =
+    failure.attempt("write", write_merge, outcome, undo_records.folder(application.folder))
+  if conflicts and not conflicts[1] then
+    application.status = "finished"
+    message = select(2, applications.save(application))
+  end
+  if not conflicts or conflicts[1] or message then
+    local is_back, trouble = take_back(application)
+    refuse(conflicts or {})
+    failure.raise(failure.SYSTEM, "%s; %s", message, is_back and "nothing was changed" or trouble)
+  end
+end
+
+---@param past agentrun.PastRun
+---@param options agentrun.ApplyOptions
+---@return merge.Outcome
+local function apply(past, options)
+  local root = options.root or origin.root(past)
+  local _ <close>, in_use = claims.seize(root, "agentrun apply")
+  need(not in_use, in_use)
+  clear_up(root)
+  local outcome = work_out(past, root)
+  if not outcome.files[1] then
+    return outcome
+  end
+  local sensitive = sensitive_names(outcome)
+  local doubts = options.confirm and doubts_about(past, outcome, sensitive) or {}
+  if doubts[1] then
+    need(assert(options.confirm)(doubts))
+  end
+  write(past, outcome)
+  return outcome
+end
+
+--- Merges a run into the user's checkout, under its lock. `agentrun undo` takes that back.
+---@param past agentrun.PastRun
+---@param options? agentrun.ApplyOptions
+---@return merge.Outcome? outcome without files if there was nothing left to do
+---@return string? message
+function applying.apply(past, options)
+  return failure.attempt("apply run " .. past.id, apply, past, options or {})
+end
+
+--- Merges a run into a folder of ours, such as a draft. There is no lock and no way back.
+---@param past agentrun.PastRun
+---@param root string a real path, which stands for the top of the project
+---@return merge.Outcome?, string?
+function applying.lay(past, root)
+  return failure.attempt("take up the changes of run " .. past.id, function()
+    local outcome = work_out(past, root)
+    local scratch <close> = need(scratches.create(root))
+    refuse(write_merge(outcome, need(scratch:folder("undo"))))
+    return outcome
+  end)
+end
+
+return applying

@@ -1,0 +1,199 @@
+local agentrun = require("support.agentrun")
+local fs = require("support.fs")
+local git = require("support.git")
+local need = require("support.need")
+local shell_agent = require("support.shell_agent")
+local workdir = require("support.workdir")
+
+local LINES = "1\n2\n3\n4\n5\n6\n7\n8\n9\n"
+
+local EVERY_KIND = [[
+  sed -i s/2/two/ text; printf 'a\0c' >binary; printf '\0' >fresh.bin; chmod +x tool; : >empty
+  rm gone; rm to-folder; mkdir -p to-folder/deep; echo in >to-folder/deep/file
+  rm -r to-file; echo flat >to-file; rm to-link; ln -s text to-link; ln -sf tool link
+  printf 'a\r\nB\r\n' >dos; printf 'no end' >'odd "né" name'; : >emptied
+]]
+
+local function project()
+  local folder = git.repository({
+    text = LINES,
+    tool = "true\n",
+    gone = "gone\n",
+    emptied = "full\n",
+    dos = "a\r\nb\r\n",
+    ["to-folder"] = "file\n",
+    ["to-file/inner"] = "inner\n",
+    ["to-link"] = "file\n",
+    ["sub/file"] = "sub\n",
+  })
+  workdir.sh(folder, [[printf 'a\0b' >binary; ln -s text link]])
+  git.commit(folder, {}, "more")
+  return folder
+end
+
+--- A project after a run on a copy of it. `scene.run(...)` runs agentrun there.
+local function after_a_copy(script, setting)
+  need("sandbox")
+  setting = setting or {}
+  local scene = { folder = setting.folder or project(), home = fs.temp_dir() }
+  function scene.run_in(folder, ...)
+    return agentrun.run({ ... }, { cwd = folder, home = scene.home })
+  end
+  function scene.run(...)
+    return scene.run_in(scene.folder, ...)
+  end
+  local arguments = shell_agent.arguments(script, { "--copy", table.unpack(setting) })
+  scene.result = scene.run_in(setting.cwd or scene.folder, table.unpack(arguments))
+  scene.id = scene.result:expect(setting.exit_code or 0):first("start").run_id
+  scene.record = ("%s/.local/state/agentrun/runs/%s"):format(scene.home, scene.id)
+
+  --- Expects that apply says this, and changes nothing.
+  function scene.refuses(pattern, ...)
+    local before = workdir.state(scene.folder)
+    local said = scene.run("apply", ...):expect(1).stderr
+    assert.matches(pattern, said)
+    assert.same(before, workdir.state(scene.folder))
+    return said
+  end
+  return scene
+end
+
+describe("agentrun apply", function()
+  it("brings every kind of change, once, and undo and redo turn it", function()
+    local scene, expected = after_a_copy(EVERY_KIND), project()
+    workdir.sh(expected, EVERY_KIND)
+    local before, index = workdir.state(scene.folder), fs.read(scene.folder .. "/.git/index")
+    assert.matches("deleted +gone\n", scene.run("apply"):expect(0).stdout)
+    assert.equal(index, fs.read(scene.folder .. "/.git/index"))
+    assert.same(workdir.contents(expected), workdir.contents(scene.folder))
+    assert.matches("has no change that", scene.run("apply", scene.id):expect(0).stdout)
+
+    scene.run("undo"):expect(0)
+    assert.same(before, workdir.state(scene.folder))
+    scene.run("redo", scene.id):expect(0)
+    assert.same(workdir.contents(expected), workdir.contents(scene.folder))
+    assert.not_matches("applied", scene.run("runs"):expect(0).stdout)
+  end)
+
+  it("merges with edits that were never committed, before the run and after it", function()
+    local folder = project()
+    workdir.sh(folder, "sed -i s/9/nine/ text")
+    local scene = after_a_copy("sed -i s/2/two/ text", { folder = folder })
+    workdir.sh(folder, "sed -i s/4/four/ text; chmod 600 text")
+    local before = workdir.state(folder)
+    assert.matches("merged +text\n", scene.run("apply"):expect(0).stdout)
+    assert.equal("1\ntwo\n3\nfour\n5\n6\n7\n8\nnine\n", fs.read(folder .. "/text"))
+    assert.matches("has no change that", scene.run("apply"):expect(0).stdout)
+    scene.run("undo", scene.id):expect(0)
+    assert.same(before, workdir.state(folder))
+  end)
+
+  it("names every conflict, and changes nothing", function()
+    local scene = after_a_copy(EVERY_KIND)
+    workdir.sh(scene.folder, "sed -i s/2/deux/ text; echo x | tee -a binary gone empty; rm dos")
+    local said = scene.refuses("text has changed where the run changed it")
+    for _, words in ipairs({ "binary has", "gone has", "empty is there", "dos is gone" }) do
+      assert.matches(words, said)
+    end
+  end)
+
+  it("keeps the user's file in a folder that was to become a file", function()
+    local scene = after_a_copy("rm -r to-file; echo flat >to-file")
+    fs.write(scene.folder .. "/to-file/mine", "mine\n")
+    scene.refuses("to%-file is now a folder with other files")
+  end)
+
+  it("follows no link out of the workdir", function()
+    local scene, outside = after_a_copy("echo new >sub/new"), fs.temp_dir()
+    workdir.sh(scene.folder, "mv sub was; ln -s " .. outside .. " sub")
+    scene.refuses("sub is in the way of a folder")
+    assert.same({}, fs.list(outside))
+    workdir.sh(scene.folder, "rm sub; mv was sub")
+    scene.run("apply"):expect(0)
+  end)
+
+  it("takes a subfolder's run to a clone, in that clone's line ends", function()
+    local folder, clone = project(), fs.temp_dir()
+    local scene = after_a_copy("echo more >>file", { folder = folder, cwd = folder .. "/sub" })
+    git.run(clone, "clone", "-q", "-c", "core.autocrlf=true", folder, ".")
+    assert.matches("no run is recorded for", scene.run_in(clone, "apply"):expect(1).stderr)
+    scene.run_in(clone .. "/to-file", "apply", scene.id):expect(0)
+    assert.equal("sub\r\nmore\r\n", fs.read(clone .. "/sub/file"))
+    assert.equal("sub\n", fs.read(folder .. "/sub/file"))
+    scene.run("apply"):expect(0)
+    scene.run_in(clone, "undo"):expect(0)
+    assert.equal("sub\r\n", fs.read(clone .. "/sub/file"))
+    assert.equal("sub\nmore\n", fs.read(folder .. "/sub/file"))
+  end)
+
+  it("works outside git, and asks before it goes to another project", function()
+    local scene = after_a_copy("echo new >new", { folder = fs.temp_dir({ file = "x\n" }) })
+    local other = project()
+    local said = scene.run_in(other, "apply", scene.id):expect(1).stderr
+    assert.matches("not known to be the same project", said)
+    scene.run("apply"):expect(0)
+    assert.equal("new\n", fs.read(scene.folder .. "/new"))
+  end)
+
+  it("needs --yes for a run that did not pass, and names what tools would run", function()
+    local scene = after_a_copy("echo x >.envrc", { "--check", "false", exit_code = 1 })
+    assert.matches("run unasked: .envrc", scene.refuses("did not pass.*%-%-yes"))
+    scene.run("apply", "--yes"):expect(0)
+    assert.equal("x\n", fs.read(scene.folder .. "/.envrc"))
+  end)
+
+  it("merges a record that has only its patch, by git's blob or by the context", function()
+    local folder = project()
+    fs.write(folder .. "/loose", LINES .. "untracked\n")
+    local scene = after_a_copy("sed -i s/2/two/ text loose", { folder = folder })
+    assert(os.remove(scene.record .. "/bases"))
+    local summary = fs.read(scene.record .. "/run.json")
+    fs.write(scene.record .. "/run.json", (summary:gsub('"root":', '"unknown":')))
+    workdir.sh(folder, "sed -i s/4/four/ text; sed -i s/9/nine/ loose")
+    scene.run("apply"):expect(0)
+    assert.matches("^1\ntwo\n3\nfour\n", fs.read(folder .. "/text"))
+    assert.matches("^1\ntwo\n.*nine\n", fs.read(folder .. "/loose"))
+    assert.matches("has no change that", scene.run("apply"):expect(0).stdout)
+  end)
+
+  it("refuses a patch with a masked secret, an unread file or a path of git's", function()
+    local secret = { "--env", "API_TOKEN=tok-9f8e7d6c5b4a39281706", exit_code = 1 }
+    local scene = after_a_copy("echo fine >>tool; echo $API_TOKEN >>text", secret)
+    scene.refuses("a secret masked in text", "--yes")
+
+    local header = "diff --git a/%s b/%s\nnew file mode 100644\n"
+    local patch = scene.record .. "/changes.patch"
+    fs.write(patch, header:format("big", "big") .. "Binary files /dev/null and b/big differ\n")
+    scene.refuses("lacks the content of big", "--yes")
+    for _, name in ipairs({ ".git/hooks/x", "../x" }) do
+      fs.write(patch, header:format(name, name) .. "index 0000000..e69de29\n")
+      scene.refuses("no file of the project", "--yes")
+    end
+    fs.write(patch, header:format("agentrun.lua", "agentrun.lua") .. "index 0000000..e69de29\n")
+    scene.refuses("what is protected.*agentrun.lua")
+    scene.run("apply", "--yes"):expect(0)
+  end)
+
+  it("brings back a run in place that was undone, and is undone before older runs", function()
+    local scene = after_a_copy("echo copy >>text")
+    scene.run(table.unpack(shell_agent.arguments("echo here >>tool"))):expect(0)
+    assert.matches("has no change that", scene.run("apply"):expect(0).stdout)
+    scene.run("apply", scene.id):expect(0)
+    assert.matches("restore +text\n", scene.run("undo"):expect(0).stdout)
+    assert.matches("restore +tool\n", scene.run("undo"):expect(0).stdout)
+    scene.run("apply"):expect(0)
+    assert.equal("true\nhere\n", fs.read(scene.folder .. "/tool"))
+  end)
+end)
+
+describe("agentrun diff", function()
+  it("gives a pipe the exact bytes, or counts them", function()
+    local scene = after_a_copy([[printf '\033[2J\377\r\n' >>text; printf 'a\0c' >binary]])
+    assert.equal(fs.read(scene.record .. "/changes.patch"), scene.run("diff"):expect(0).stdout)
+    assert.equal(
+      "binary  binary\ntext    +1 -0\n2 files  +1 -0\n",
+      scene.run("diff", scene.id, "--stat"):expect(0).stdout
+    )
+    assert.matches("no run is recorded for", scene.run_in(project(), "diff"):expect(1).stderr)
+  end)
+end)
