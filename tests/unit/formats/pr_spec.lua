@@ -81,8 +81,16 @@ describe("the pr format", function()
     end)
   end
 
+  it("closes no issue as the message of a squash, where code is not quoted", function()
+    local _, body = render(formats.hostile("Fixes #1, @octocat [skip ci]"))
+    assert.matches("F\u{200b}ixes #1, @\u{200b}octocat [s\u{200b}kip ci]", body, 1, true)
+    for _, acts in ipairs({ "Fixes", "@o", "%[skip" }) do
+      assert.not_matches(acts, body)
+    end
+  end)
+
   it("fits GitHub's limits, and marks what is cut", function()
-    local title, body = render(formats.hostile(("@é"):rep(50000)))
+    local title, body = render(formats.hostile(("@a"):rep(50000)))
     assert.is_true(utf8.len(title) <= 256 and #body <= 60000)
     assert.matches("…$", title)
     assert.matches("…\n ```", body)

@@ -2,19 +2,20 @@
 
 local field = require("agentrun.report.formats.common.field")
 local gfm = require("agentrun.report.formats.common.gfm")
+local inert = require("agentrun.base.text.inert")
 local sections = require("agentrun.report.formats.common.sections")
 local summary = require("agentrun.report.formats.common.summary")
 
--- GitHub takes 256 characters, and `inert` at most doubles them.
+-- GitHub takes 256 characters, and `plain` and `inert` at most double them.
 local MAX_TITLE_BYTES = 120
 local ZERO_WIDTH_SPACE = "\u{200b}"
 -- What begins a mention, a reference, a link, a tag, an entity or "[skip ci]".
 local OPENERS = { "[@#<&%[]%f[^%s@#<&%[]", "%]%f[(:]", ":%f[/]", "[Gg][Hh]%-", "[Ww][Ww][Ww]%f[.]" }
 
---- A title cannot be set as code, and a squash makes it a commit's subject, where "fixes #1" acts.
+--- A title cannot be set as code.
 ---@param line string
 ---@return string
-local function inert(line)
+local function plain(line)
   for _, opener in ipairs(OPENERS) do
     line = line:gsub(opener, "%0" .. ZERO_WIDTH_SPACE)
   end
@@ -36,7 +37,7 @@ end
 ---@return string
 local function title(run)
   local line = first_line(run.prompt) or first_line(run.verdict.result) or "Changes by agentrun"
-  return inert(field.head(line, MAX_TITLE_BYTES))
+  return inert(plain(field.head(line, MAX_TITLE_BYTES)))
 end
 
 ---@param run formats.Summary
@@ -80,6 +81,12 @@ local BODY = {
   sections.changes,
   task,
 }
+-- Section by section, so that each is measured as it is sent.
+for index, section in ipairs(BODY) do
+  BODY[index] = function(run)
+    return inert(section(run) or "")
+  end
+end
 
 ---@type agentrun.Format
 return {
