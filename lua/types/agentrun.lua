@@ -551,6 +551,23 @@ function Out:withdraw(id) end
 --- Returns nil and a sentence to reject a task that the runtime cannot honour.
 ---@alias agentrun.Commander fun(task: agentrun.Task, builtin?: agentrun.Commander): agentrun.Command?, string?
 
+--- One run of a race.
+---@class agentrun.Contestant
+---@field name string as it was typed
+---@field runtime string
+---@field model? string
+---@field id? string in the history
+---@field status string
+---@field reason? string
+---@field detail? string
+---@field evidence? string "proved", "held" or "none"
+---@field changes agentrun.Change[] without the ignored ones
+---@field lines integer added and removed
+---@field cost_usd? number
+---@field tokens integer
+---@field duration_ms integer
+---@field result? string its answer
+
 --- Where a runtime keeps logins and history. They are hidden whichever runtime runs.
 ---@class agentrun.PrivatePaths
 ---@field folder string relative to the home
@@ -684,6 +701,7 @@ function Out:withdraw(id) end
 ---@field verdict? fun(run: agentrun.Run, proposed: agentrun.Verdict): agentrun.Verdict?
 ---@field on_event? fun(event: agentrun.Event, run: agentrun.Run): agentrun.Event|false|nil
 ---@field permission? fun(request: agentrun.PermissionRequest): "allow"|"deny"|nil, string?
+---@field pick? fun(runs: agentrun.Contestant[]): agentrun.Contestant|false|nil a race's winner
 ---@field adapters? table<string, agentrun.Adapter>
 ---@field formats? table<string, agentrun.Render>
 ---@field runners? table<string, agentrun.Runner|false> by name; see docs/runners.md

@@ -10,13 +10,8 @@ local stores = require("agentrun.batch.store")
 
 local batch = {}
 
----@class batch.Batch
----@field settings batch.Settings
----@field shard batch.Shard
----@field store batch.Store
----@field plan batch.Plan
----@field stopped async.Future gives the first signal
----@field stopped_twice async.Future gives the second
+---@class batch.Batch: batch.Work
+---@field stopped_twice async.Future gives the second signal
 ---@field private signals? any
 local Batch = {}
 Batch.__index = Batch

@@ -15,19 +15,37 @@ local pool = {}
 
 local MAX_RETRY_DELAY_MS = 10 * 60 * 1000
 
+--- What a pool runs.
+---@class batch.Work
+---@field settings batch.Settings
+---@field shard batch.Shard
+---@field store batch.Store
+---@field plan batch.Plan
+---@field stopped async.Future gives the first signal
+
+--- Hears how the tasks go.
+---@class batch.Watcher
+---@field status? string
+---@field remember? fun(self: batch.Watcher, result: batch.Result, is_done: boolean) if it resumes
+---@field begin fun(self: batch.Watcher, task: batch.Task): batch.Row
+---@field follow fun(self: batch.Watcher, row: batch.Row, event: agentrun.Event)
+---@field charge fun(self: batch.Watcher, cost_usd: number) a run has ended
+---@field retrying? fun(self: batch.Watcher, result: batch.Result, delay: string) if any are allowed
+---@field finish fun(self: batch.Watcher, result?: batch.Result, row: batch.Row)
+
 ---@class batch.Pool
----@field package batch batch.Batch
+---@field package batch batch.Work
 ---@field package pending batch.Pending
 ---@field package neighbours string[]
 ---@field package budget batch.Budget
----@field package progress batch.Progress
+---@field package progress batch.Watcher
 ---@field package left integer the tasks that are waiting or running
 ---@field package processes table<agentrun.Subcommand, true>
 ---@field package held_until_ms table<string, number> by runtime, after a rate limit
 local Pool = {}
 Pool.__index = Pool
 
----@package
+--- Passes a signal on to the runs, and starts no more.
 ---@param signal integer
 function Pool:stop(signal)
   self.batch.stopped:resolve(signal)
@@ -73,7 +91,7 @@ function Pool:run_once(task, previous, share, row)
     out = self.batch.store.folder,
     neighbours = self.neighbours,
     on_event = function(event)
-      progresses.follow(row, event)
+      self.progress:follow(row, event)
     end,
   })
   self.processes[process] = true
@@ -161,11 +179,7 @@ end
 ---@package
 function Pool:count_earlier()
   local batch = self.batch
-  local shard, total = batch.shard, batch.plan.count
-  local own = (total + shard.count - shard.number) // shard.count
-  self.budget = budgets.new(batch.settings.budget, own / total)
-  self.progress = progresses.new(own, batch.settings.jobs)
-  for task in batch.plan:tasks(shard) do
+  for task in batch.plan:tasks(batch.shard) do
     local result = batch.store:result(task)
     local is_done = results.is_done(result, batch.settings)
     self.left = self.left + (is_done and 0 or 1)
@@ -176,20 +190,10 @@ function Pool:count_earlier()
   end
 end
 
---- Returns when every task has its result, or when the batch is stopped and its runs have ended.
----@param batch batch.Batch
-function pool.run(batch)
-  local self = setmetatable({ batch = batch, left = 0, processes = {}, held_until_ms = {} }, Pool)
-  batch.store:create()
-  self.pending = pending.take(batch.store, batch.shard)
-  batch.store:write_index(batch.settings.name, batch.plan)
-  self.neighbours = batch.store:neighbours()
-  self:count_earlier()
-  batch:catch_signals(function(signal)
-    self:stop(signal)
-  end)
-  local _ <close> = self.progress:show()
-
+--- Returns when every task has its result, or when it is stopped and its runs have ended.
+---@return boolean is_spent a task has gone without, for want of budget
+function Pool:run()
+  local batch = self.batch
   local next_task, workers, failed = batch.plan:tasks(batch.shard), {}, async.future()
   for number = 1, math.min(batch.settings.jobs, self.left) do
     workers[number] = async.spawn(function()
@@ -205,8 +209,43 @@ function pool.run(batch)
       error(failed:await(), 0)
     end
   end
-  if self.budget.is_empty then
-    self.progress:say("The budget is spent. Run the batch again with a higher one to go on.")
+  return self.budget.is_empty == true
+end
+
+--- How many of the tasks fall to this shard.
+---@param batch batch.Work
+---@return integer
+local function own_count(batch)
+  return (batch.plan.count + batch.shard.count - batch.shard.number) // batch.shard.count
+end
+
+--- Takes the folder for the results. Nothing runs yet.
+---@param batch batch.Work
+---@param watcher batch.Watcher
+---@return batch.Pool
+function pool.open(batch, watcher)
+  local self = setmetatable({ batch = batch, left = 0, processes = {}, held_until_ms = {} }, Pool)
+  batch.store:create()
+  self.pending = pending.take(batch.store, batch.shard)
+  batch.store:write_index(batch.settings.name, batch.plan)
+  self.neighbours = batch.store:neighbours()
+  self.budget = budgets.new(batch.settings.budget, own_count(batch) / batch.plan.count)
+  self.progress = watcher
+  self:count_earlier()
+  return self
+end
+
+--- Runs a batch to its end, or until a signal comes.
+---@param batch batch.Batch
+function pool.run(batch)
+  local progress = progresses.new(own_count(batch), batch.settings.jobs)
+  local self = pool.open(batch, progress)
+  batch:catch_signals(function(signal)
+    self:stop(signal)
+  end)
+  local _ <close> = progress:show()
+  if self:run() then
+    progress:say("The budget is spent. Run the batch again with a higher one to go on.")
   end
 end
 

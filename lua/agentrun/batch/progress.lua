@@ -27,7 +27,7 @@ local MAX_DETAIL_BYTES = 300
 ---@field began_ms integer
 ---@field activity? string
 
----@class batch.Progress
+---@class batch.Progress: batch.Watcher
 ---@field status? string shown after the figures
 ---@field private total integer
 ---@field private jobs integer
@@ -185,6 +185,12 @@ function progress.follow(row, event)
   elseif event.type == "tool" or event.type == "changes" then
     row.activity = event.type == "changes" and "checking" or nil
   end
+end
+
+---@param row batch.Row
+---@param event agentrun.Event
+function Progress.follow(_, row, event)
+  progress.follow(row, event)
 end
 
 ---@param result batch.Result

@@ -46,10 +46,12 @@ local function options_of(spec)
   local task, caps, run_folder = spec.task, spec.caps, spec.run_folder
   local given =
     tables.merge(task.given, { format = "jsonl", patch = path.join(run_folder, run.PATCH) })
-  given.report = tables.concat(given.report or {}, {
-    "html=" .. path.join(run_folder, run.REPORT),
-    "jsonl=" .. path.join(run_folder, pending.FINAL_EVENTS),
-  })
+  if not task.command then
+    given.report = tables.concat(given.report or {}, {
+      "html=" .. path.join(run_folder, run.REPORT),
+      "jsonl=" .. path.join(run_folder, pending.FINAL_EVENTS),
+    })
+  end
   given.prompt_file = given.prompt_file or "/dev/stdin"
   given.copy_except = tables.concat(given.copy_except or {}, { spec.out }, spec.neighbours)
   given.deny_read = tables.concat(given.deny_read or {}, { spec.out })
@@ -91,8 +93,8 @@ function run.start(spec)
     create(spec.run_folder, pending.EVENTS), create(spec.run_folder, run.STDERR)
   local task, given = spec.task, options_of(spec)
   local scratch = set_secrets_apart(given)
-  local first = { "run", task.runtime, "--batch-task=" .. task.id }
-  local words = tables.concat(first, tasks.words(given), { "--" }, task.args)
+  local first = task.command or { "run", "--batch-task=" .. task.id }
+  local words = tables.concat(first, { task.runtime }, tasks.words(given), { "--" }, task.args)
   local process = failure.unless("usage", subcommand.start(words, true))
   process.input:send(given.prompt or "")
   process.input:finish()

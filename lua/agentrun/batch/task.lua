@@ -42,6 +42,7 @@ local NOT_DEFINING = { debug = true, no_history = true, history_age = true, hist
 ---@field given table<string, any> its options as they would be typed, by key
 ---@field args string[] for after `--`
 ---@field definition string changes whenever the task does
+---@field command? string[] in place of `run`: one that writes no reports
 ---@field limits? { max_cost?: number, max_tokens?: integer } from all its layers
 
 --- An id as a folder's name: what would not be safe there is written as in a URL.

@@ -105,13 +105,15 @@ end
 ---@param early agentrun.Settings
 ---@param workdir string
 ---@param found? agentrun.Repository
----@param asker? string the command that has chosen the revision, if no option has
+---@param given table<string, any> with what a command has chosen, and no option can
 ---@return agentrun.Tree
-local function open_tree(early, workdir, found, asker)
+local function open_tree(early, workdir, found, given)
+  local asker = given.revision_asker
   local option = options.by_key[early.values.config_ref and "config_ref" or "revision"]
   local revision, root = early.values[option.key], repository.project_root(found) or workdir
   if not revision then
-    return sources.on_disk(root)
+    local frozen = given.frozen and given.frozen.of == root and given.frozen.root
+    return tables.merge(sources.on_disk(frozen or root), { root = root })
   elseif not found or found.root ~= root then
     local message = "%s needs a git repository, and %s is not in one"
     failure.raise("usage", message, asker or option.flag, workdir)
@@ -193,7 +195,7 @@ function config.discover(given, start_worker)
   end
 
   local found = repository.find(workdir)
-  local tree = open_tree(early, workdir, found, given.revision_asker)
+  local tree = open_tree(early, workdir, found, given)
   links.refuse_inputs(early, tree.root)
   local main = main_checkout_of(found)
   local source = not early.values.no_config and find_source(early, tree, workdir, main) or nil

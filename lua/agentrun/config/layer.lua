@@ -30,6 +30,7 @@ layer.RANK = { project = 1, operator = 2, rules = 3, machine = 4 }
 ---@field on_event? agentrun.Handle
 ---@field verdict? agentrun.Handle
 ---@field permission? agentrun.Handle
+---@field pick? agentrun.Handle
 ---@field adapters table<string, table>
 ---@field formats table<string, agentrun.Handle>
 ---@field prices? table<string, agentrun.Price>

@@ -46,6 +46,10 @@ function SECTIONS.runtime(source, value)
   source.runtime = checked(source, "runtime", values.parse.word(value))
 end
 
+function SECTIONS.pick(source, value)
+  source.pick = checked(source, "pick", values.parse.hook(value))
+end
+
 function SECTIONS.formats(source, value)
   for name, format in pairs(checked(source, "formats", map(value))) do
     if tables.index_of(format_names, name) then

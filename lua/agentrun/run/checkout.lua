@@ -4,6 +4,7 @@ local baselines = require("agentrun.run.baseline")
 local drafting = require("agentrun.run.drafting")
 local failure = require("agentrun.base.failure")
 local forms = require("agentrun.run.forms")
+local frozen_drafts = require("agentrun.project.draft.frozen")
 local fs = require("agentrun.core.fs")
 local git_keeping = require("agentrun.run.git_keeping")
 local guarded_workdir = require("agentrun.run.guarded_workdir")
@@ -73,9 +74,11 @@ end
 
 ---@param run agentrun.RunState
 ---@param job? agentrun.Job nil for a plain command
+---@param scratch? agentrun.Scratch a new one by default
 ---@return agentrun.Checkout
-function checkout.new(run, job)
-  local scratch = run.closers:own(failure.unless("sandbox", scratches.create(run.config.tree.root)))
+function checkout.new(run, job, scratch)
+  scratch = scratch
+    or run.closers:own(failure.unless("sandbox", scratches.create(run.config.tree.root)))
   local needs = { remove_env = {} }
   if job then
     needs.remove_env, needs.login = job.runtime.adapter.remove_env or {}, job.login
@@ -101,6 +104,38 @@ function Checkout:save_snapshot(record, problem)
   end
 end
 
+---@package
+---@return draft.Selection
+function Checkout:selection()
+  local config = self.run.config
+  local selection = drafting.selection(config)
+  -- What a setup removes through an overlay could not be shown in another.
+  function selection.copies(folder)
+    return forms.are_needed(config)
+      and config.values.setup[1] ~= nil
+      and path.within(folder, config.work_root)
+  end
+  return selection
+end
+
+--- The commit that the run's revision names now.
+---@return string
+function Checkout:commit()
+  local context = self:changes_context(self.run.config.workdir, "draft-store")
+  local revision = assert(self:selection().revision)
+  return failure.unless("usage", project.read_revision(context, revision, {})).commit
+end
+
+--- A draft of the project as it is now, for several runs to make theirs from.
+---@return project.Draft
+function Checkout:copy_project()
+  local context = self:changes_context(self.run.config.workdir, "draft-store")
+  local draft =
+    failure.unless("setup", project.draft(context, self:folder("draft"), self:selection()))
+  self.scratch:holds_files(draft.copier.files)
+  return draft
+end
+
 --- The draft to work on in place of the workdir, if one is asked for.
 ---@param range? git.Range a change to be judged, at whose start the draft is to be
 ---@return project.Draft?
@@ -109,13 +144,10 @@ function Checkout:make_draft(range)
   if not config.values.copy or config.values.dry_run then
     return nil
   end
-  local context = self:changes_context(config.workdir, "draft-store")
-  local selection = drafting.selection(config)
-  -- What a setup removes through an overlay could not be shown in another.
-  function selection.copies(folder)
-    return forms.are_needed(config)
-      and config.values.setup[1] ~= nil
-      and path.within(folder, config.work_root)
+  local selection, frozen = self:selection(), self.run.request.given.frozen
+  local context = self:changes_context((frozen or config).workdir, "draft-store")
+  if frozen then
+    selection = frozen_drafts.selection(frozen, selection)
   end
   if range then
     self.run.commits = failure.unless("usage", project.resolve_range(context, range))

@@ -5,7 +5,7 @@ local tables = require("agentrun.base.tables")
 
 local hooks = {}
 
----@alias agentrun.HookName "on_event"|"verdict"|"permission"
+---@alias agentrun.HookName "on_event"|"verdict"|"permission"|"pick"
 
 --- A profile's hook takes the place of its file's.
 ---@param config agentrun.Configuration

@@ -86,4 +86,21 @@ function hooks.permission(context, call)
   return { decision = decision, message = message and tostring(message) }
 end
 
+--- The place in the list of the run that the hook has picked; false for none.
+---@param context worker.Context
+---@param call { handle: integer, runs: agentrun.Contestant[] }
+---@return { place?: integer|false }
+function hooks.pick(context, call)
+  ---@type table<any, integer|false>
+  local places = { [false] = false }
+  for place, run in ipairs(call.runs) do
+    places[run] = place
+  end
+  local picked = context.functions[call.handle](call.runs)
+  if picked ~= nil and places[picked] == nil then
+    error(("it must return one of the runs, false or nothing, not a %s"):format(type(picked)), 0)
+  end
+  return { place = places[picked] }
+end
+
 return hooks

@@ -34,12 +34,15 @@ end
 function script.new(steps)
   local self = setmetatable({ lanes = {}, subagent_count = 0 }, Script)
   self:add_lane("main", steps)
+  for name, own_steps in pairs(steps.by_model or {}) do
+    self:add_lane(name, own_steps)
+  end
   return self
 end
 
 --- A subagent's task is the name of its lane, so its requests tell which one they belong to.
-function Script:lane_named_in(task)
-  local name = task:match("scripted_subagent_%d+")
+function Script:lane_for(task, model)
+  local name = task:match("scripted_subagent_%d+") or model
   return self.lanes[name] and name or "main"
 end
 

@@ -154,7 +154,7 @@ function Service:__call(request, connection)
   end
 
   local protocol = require("support.model." .. request.protocol)
-  request.lane = self.script:lane_named_in(protocol.task(request, body))
+  request.lane = self.script:lane_for(protocol.task(request, body), body.model)
   self:record(request)
   if not self:accepts(request.headers) then
     return send_error(connection, protocol, { status = 401, message = "invalid key" })
