@@ -64,6 +64,9 @@ return {
     },
     internal = {
       { flag = "--batch-task", value = "ID", help = "The run is this task of a batch." },
+      { flag = "--branch-from", value = "COMMIT", help = "The branch starts here, not at HEAD." },
+      { flag = "--branch-advances", help = "The branch is at that commit, and is to be moved on." },
+      { flag = "--branch-later", help = "Only keep the work; the caller makes the branch." },
     },
     takes_rest = true,
     writes_events = true,
@@ -122,7 +125,7 @@ return {
     summary = "Offer a sandboxed agent to an editor, over the Agent Client Protocol.",
     groups = { "task", "budget", "record", table.unpack(WORK) },
     except = { "prompt", "prompt_file", "image", "attempts", "session_dir", "resume", "cwd",
-      "format", "dry_run" },
+      "branch", "format", "dry_run" },
     arguments = {
       { name = "runtime", count = "?", help = "One that agentrun --help lists, or your own." },
     },
@@ -135,7 +138,8 @@ return {
     summary = "Offer sessions over HTTP, with their events and an inspector.",
     groups = { "task", "budget", "record", table.unpack(WORK) },
     except = { "prompt", "prompt_file", "image", "attempts", "session_dir", "resume", "cwd",
-      "copy", "copy_except", "revision", "patch", "format", "report", "raw", "dry_run", "debug" },
+      "copy", "copy_except", "revision", "branch", "patch", "format", "report", "raw", "dry_run",
+      "debug" },
     help = { root = "Sessions may work in this folder and under it. The current one by default." },
     own = {
       { flag = "--host", value = "ADDRESS", help = "Listen here. Default 127.0.0.1." },

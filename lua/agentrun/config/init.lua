@@ -331,8 +331,10 @@ function config.settle(project, groups)
     rank.keep_setup_from_checks(merged)
   end
   links.refuse_inputs(merged, project.tree.root, project.main_checkout)
-  if merged.values.revision then
-    merged:replace("copy", { { value = true, layer = merged:origin("revision") } })
+  for _, key in ipairs({ "branch", "revision" }) do
+    if merged.values[key] then
+      merged:replace("copy", { { value = true, layer = merged:origin(key) } })
+    end
   end
 
   local variables, steering = read_variables(merged, layers), tables.merge(host.env)

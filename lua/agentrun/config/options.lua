@@ -64,6 +64,8 @@ local GROUPS = {
       help = "Offer the MCP servers that this JSON file lists." },
     { key = "attempts", type = "count", value = "N", limit = true,
       help = "Send failed checks and policies back to the agent, up to N tries." },
+    { key = "branch", type = "word", value = "NAME",
+      help = "Work on a draft of HEAD, and commit the result to this new branch." },
     { key = "session_dir", type = "output", value = "DIR", help = "Save the session here." },
     { key = "resume", type = "word", value = "ID|last",
       help = "Go on with a session from --session-dir." },

@@ -88,6 +88,7 @@ end
 calls.reason = one_of([[
   usage config executable sandbox setup auth rate_limit model network incomplete crashed check
   script protected timeout idle turns tokens cost memory signal autorun shared tests_changed gave_up
+  delivery
 ]])
 
 ---@type calls.Accept

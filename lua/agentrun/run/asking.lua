@@ -57,7 +57,7 @@ local function options_of(run)
     prompt_file = "/dev/stdin",
     format = "jsonl",
     cwd = config.workdir,
-    revision = values.revision,
+    revision = run.branch and run.branch.base or values.revision,
     read_only = true,
     context = "none",
     no_config = true,

@@ -152,8 +152,14 @@ function Checkout:make_draft(range)
   if range then
     self.run.commits = failure.unless("usage", project.resolve_range(context, range))
     selection.revision, selection.is_sealed = self.run.commits.start, false
+  elseif self.run.branch then
+    selection.revision = self.run.branch.base
   end
-  return (failure.unless("setup", project.draft(context, self:folder("draft"), selection)))
+  local draft = failure.unless("setup", project.draft(context, self:folder("draft"), selection))
+  if self.run.branch then
+    self.run.branch:attach(self:changes_context(config.workdir, "branch"), draft)
+  end
+  return draft
 end
 
 --- Opens the agent's sandbox, around the workdir or a draft of it.
@@ -273,6 +279,9 @@ function Checkout:mark_start()
   run.turn:watch(self.baseline, self.confined.guarded.git.is_private)
   baselines.tell_unsaved(run, self.baseline.snapshot, self:read_only_unsaved())
   self.confined.guarded.guard.nested:know(self.baseline.snapshot:repositories())
+  if run.branch and values.setup[1] then
+    run.branch:note_setup(self.baseline.snapshot)
+  end
   if forms.are_needed(run.config) then
     self:keep_original()
   end
@@ -376,6 +385,9 @@ function Checkout:measure()
   if run.history then
     run.history:save_patch(masked_patch_path)
     run.history:save_bases(measured.differences --[[@as patch.File[] ]], baseline.snapshot)
+  end
+  if run.branch then
+    run.branch:keep(measured)
   end
   if self.forms and not run.stop.halted.done then
     self.forms:note_delivery(measured)

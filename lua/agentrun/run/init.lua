@@ -3,6 +3,7 @@
 local announce = require("agentrun.run.announce")
 local asking = require("agentrun.run.asking")
 local attempts = require("agentrun.run.attempts")
+local branches = require("agentrun.run.branch")
 local budget = require("agentrun.run.budget")
 local check_programs = require("agentrun.run.check_programs")
 local checkouts = require("agentrun.run.checkout")
@@ -34,6 +35,7 @@ local workspace = require("agentrun.run.workspace")
 ---@field workspace? workspace.Joined
 ---@field limits? agentrun.Limits
 ---@field checkout? agentrun.Checkout
+---@field branch? agentrun.BranchRun
 ---@field commits? git.Commits under judge
 ---@field history? agentrun.Recorder
 ---@field sandbox_mode? agentrun.SandboxMode as the first sandbox turned out
@@ -81,6 +83,9 @@ local function set_up(run, checkout, job)
   if job then
     job.inputs:install(confined.state_folder)
   end
+  if run.branch and run.config.values.setup[1] then
+    run.branch:expect_setup()
+  end
   judging.setup(run, confined)
   if run.config.values.setup[1] then
     check_programs.expect(run, confined)
@@ -117,6 +122,7 @@ local function perform(run, choose)
   local subject, job, raw = choose(config), nil, nil
   if subject.runtime then
     job = jobs.read(run, subject.runtime)
+    run.branch = branches.open(run, job)
     job.login = login.find(job.runtime, config, run.redactor)
     login.keep_fresh(job.login, config, run.stop.halted)
     run.budget = budget.open(run, job.runtime, { login = job.login })
@@ -185,6 +191,9 @@ local function perform(run, choose)
   checkout:finish()
   if job and job.transcript then
     job.transcript:save(run.ledger, run.log)
+  end
+  if run.branch then
+    run.branch:deliver(rules)
   end
 end
 

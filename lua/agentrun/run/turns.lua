@@ -58,7 +58,8 @@ function turns.take(run)
   if not run.id or config.values.dry_run or config.values.read_only then
     return self
   elseif config.values.copy then
-    local other = not config.values.revision and claims.worker_in(config.work_root)
+    local is_of_commit = config.values.revision or config.values.branch
+    local other = not is_of_commit and claims.worker_in(config.work_root)
     self.untold = other and { "warning", COPIED:format(other.who, other.workdir) } or nil
     return self
   end

@@ -98,6 +98,15 @@ function judge.apply_policies(case, policies)
   end
 end
 
+--- Whether a policy passes a case. Nothing is recorded.
+---@param case agentrun.Case
+---@param policy agentrun.OwnedPolicy
+---@return boolean
+function judge.passes(case, policy)
+  local succeeded, answer = call(case, policy.layer, policy.check, "hooks.check", {})
+  return succeeded and type(answer) == "table" and answer.passed == true
+end
+
 ---@param case agentrun.Case
 ---@param source agentrun.Layer
 ---@return string? problem

@@ -4,20 +4,15 @@
 -- whenever it is read, so neither a server, nor a program that poses as git, nor whoever can write
 -- the cache has a say in what the commit holds.
 
-local boxes = require("agentrun.sandbox.box")
-local core = require("agentrun.core.sandbox")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local git = require("agentrun.project.git.tools")
 local host = require("agentrun.base.host")
-local loop = require("agentrun.core.loop")
 local path = require("agentrun.base.path")
-local programs = require("agentrun.sandbox.programs")
 local scratches = require("agentrun.base.scratch")
-local signals = require("agentrun.base.signals")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
-local trusted_path = require("agentrun.project.trusted_path")
+local users_git = require("agentrun.project.git.users_git")
 
 local need = failure.need
 
@@ -32,13 +27,6 @@ local TIMEOUT_S = 120
 local HASHES = { [40] = "sha1", [64] = "sha256" }
 
 local FOLDER_MODE, FILE_MODES = "40000", { ["100644"] = true, ["100755"] = true }
-
---- Under a git hook these name the project's repository.
--- stylua: ignore
-local LOCAL_VARIABLES = {
-  "GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY",
-  "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_SHALLOW_FILE", "GIT_QUARANTINE_PATH",
-}
 
 ---@param text string
 ---@return boolean
@@ -98,62 +86,18 @@ local function unpack_files(batch, commit)
   return found
 end
 
---- The user's git, with their settings and logins, and nothing of the project's.
----@param project_root string
----@return string program
----@return table<string, string> env
-local function users_git(project_root)
-  local distrusted = not path.within(host.home or "/", project_root) and project_root or nil
-  local folders = programs.folders(table.concat(trusted_path(), ":"), distrusted)
-  local env = tables.merge(host.env, {
-    PATH = table.concat(folders, ":"),
-    GIT_ALLOW_PROTOCOL = "https:http:ssh:git:file",
-    GIT_TERMINAL_PROMPT = "0",
-  })
-  for _, name in ipairs(LOCAL_VARIABLES) do
-    env[name] = nil
-  end
-  return need(programs.find("git", folders), "git is not installed"), env
-end
-
 ---@param url string
 ---@param commit string
 ---@param project_root string
 ---@return string batch
 local function fetch(url, commit, project_root)
-  local program, env = users_git(project_root)
   local scratch <close> = need(scratches.create(project_root))
   local git_dir = git.make_blank(path.join(scratch.path, "rules.git"), HASHES[#commit])
-  local opened = need(core.open({ backend = "none", workdir = git_dir, rules = {} }))
-  local box, running, is_interrupted = boxes.new({ core = opened, env = {} }), nil, false
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      opened:close()
-    end,
-  })
-  local _ <close> = signals.on_stop(function()
-    is_interrupted = true
-    if running then
-      running.job:stop(loop.SIGKILL)
-    end
-  end)
-  local deadline_ms = system.monotonic_ms() + TIMEOUT_S * 1000
+  local own <close> = users_git.open(project_root, git_dir, TIMEOUT_S)
 
   local function ask(arguments, stdin)
-    local result, message = box:capture({
-      argv = { program, table.unpack(git.command(git_dir, arguments), 2) },
-      env = env,
-      cwd = git_dir,
-      stdin = stdin,
-      max_bytes = MAX_BYTES,
-      timeout_ms = math.max(deadline_ms - system.monotonic_ms(), 1),
-      on_start = function(process)
-        running = process
-      end,
-    })
-    running = nil
-    need(not is_interrupted, "it was interrupted")
-    need(system.monotonic_ms() < deadline_ms, ("git took over %d s"):format(TIMEOUT_S))
+    arguments.stdin = stdin
+    local result, message = own:capture(arguments, MAX_BYTES)
     if not result and tostring(message):find("is larger than") then
       failure.raise(failure.SYSTEM, "its files exceed %d MiB", MAX_BYTES >> 20)
     end

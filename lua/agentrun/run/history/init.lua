@@ -37,6 +37,9 @@ local ID_PATTERN = "^%d%d%d%d%d%d%d%d%-%d%d%d%d%d%d%-%x+(.*)$"
 ---@field model? string the one that was asked for, or else the one that wrote the most
 ---@field cost_usd? number
 ---@field batch? string its id as a task of a batch
+---@field branch? string what --branch named
+---@field base? string the commit that such a run began at
+---@field commit? string the tip of that branch, once it has been made
 ---@field reason? string
 ---@field evidence? string
 ---@field duration_ms? integer

@@ -4,6 +4,7 @@ local fs = require("agentrun.core.fs")
 local history = require("agentrun.run.history")
 local path = require("agentrun.base.path")
 local undo_records = require("agentrun.project.undo.record")
+local works = require("agentrun.project.branch.work")
 
 local prune = {}
 
@@ -31,9 +32,12 @@ end
 
 --- The agent's git folder is left in a record only if its work could not be brought back.
 ---@param folder string
+---@param past? agentrun.PastRun
 ---@return boolean
-local function holds_only_copy(folder)
-  return undo_records.holds_only_copy(folder) or fs.lstat(path.join(folder, "git")) ~= nil
+local function holds_only_copy(folder, past)
+  return undo_records.holds_only_copy(folder)
+    or fs.lstat(path.join(folder, "git")) ~= nil
+    or past ~= nil and not past.commit and works.is_kept(folder)
 end
 
 --- Removes the records that are too old, and the oldest of those that do not fit. One that holds
@@ -60,7 +64,7 @@ function prune.run(max_age_ms, max_bytes, own_id)
       count = count + 1
       is_beyond = count > MAX_RUNS
         or os.time() - (fs.lstat(folder) or { modified_s = 0 }).modified_s > SETTLED_AFTER_S
-    elseif not holds_only_copy(folder) then
+    elseif not holds_only_copy(folder, past) then
       -- A later run of the same project shares its first snapshot, so removing that frees nothing.
       local shared_bytes = past and has_newer[past.cwd] and past.shared_bytes or 0
       local own_bytes = (past and past.bytes or prune.size_of(folder)) - shared_bytes

@@ -11,6 +11,7 @@ local path = require("agentrun.base.path")
 local prune = require("agentrun.run.history.prune")
 local record = require("agentrun.base.record")
 local repositories = require("agentrun.project.git.repository")
+local tables = require("agentrun.base.tables")
 local usage = require("agentrun.events.usage")
 
 local recorder = {}
@@ -19,7 +20,7 @@ local MAX_STDERR_BYTES = 16 << 20
 local PROMPT_BYTES = 200
 
 --- Past a quarter of the whole history's size, a run keeps only these events.
-local ESSENTIAL = { start = true, check = true, tests = true, changes = true, ["end"] = true }
+local ESSENTIAL = tables.set({ "start", "check", "tests", "changes", "delivery", "end" })
 local SHARE_OF_ONE_RUN = 4
 
 ---@class agentrun.Recorder
@@ -72,7 +73,10 @@ end
 ---@param event agentrun.Event
 ---@return string?
 function Recorder:line_for(event)
-  if event.type == "end" then
+  if event.type == "delivery" then
+    self.summary.commit = event.commit
+    self:save_summary()
+  elseif event.type == "end" then
     self.summary.status, self.summary.reason = event.status, event.reason
     self.summary.duration_ms, self.summary.evidence = event.duration_ms, event.evidence
     self.summary.cost_usd = event.usage.cost_usd
@@ -169,6 +173,7 @@ function Recorder:begin(runtime, prompt)
   local run, summary = self.run, self.summary
   summary.runtime, summary.started = runtime, events.timestamp()
   summary.model, summary.batch = run.config.values.model, run.request.batch_task
+  summary.branch, summary.base = run.config.values.branch, run.branch and run.branch.base
   summary.prompt = run.redactor:text(prompt):match("%S[^\r\n]*"):sub(1, PROMPT_BYTES)
   local saved, message = self:save_summary()
   if not saved then

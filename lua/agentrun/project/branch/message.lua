@@ -1,0 +1,91 @@
+--- The messages of a branch's commits. What an agent or an issue's author wrote stays text: it
+--- closes no issue, skips no CI, and is no trailer.
+local json = require("agentrun.core.json")
+local tables = require("agentrun.base.tables")
+local terminal = require("agentrun.base.text.terminal")
+
+local message = {}
+
+local SUBJECT_COLUMNS, BODY_COLUMNS, MAX_BODY_LINES = 72, 72, 60
+
+--- How the words begin that close an issue, on GitHub, GitLab and Gitea.
+local CLOSING = { "clos", "fix", "resolv", "implement", "reopen" }
+
+--- What names an issue, in lower case.
+local REFERENCES = { "^[%w_./-]*[#!]%d", "^gh%-%d", "^https?://", "^issues?%s+%S*[#/]%d" }
+
+--- Besides these, any name with a hyphen is taken for a trailer's.
+local TRAILERS = tables.set({ "cc", "closes", "fixes", "resolves" })
+
+---@param text string
+---@return string
+local function without_closing(text)
+  local lower = text:lower()
+  return (
+    text:gsub("(%a+)([%s:]+)()", function(word, gap, after)
+      local closes = tables.find(CLOSING, function(stem)
+        return word:lower():find("^" .. stem)
+      end) and tables.find(REFERENCES, function(reference)
+        return lower:find(reference, after)
+      end)
+      return closes and word .. " (see)" .. gap or nil
+    end)
+  )
+end
+
+---@param line string
+---@return string
+local function without_orders(line)
+  line = line:gsub("%[([^%[%]]*)%]", function(inside)
+    local words = inside:lower()
+    return (words:find("skip") or words:find("^no.ci$")) and "(" .. inside .. ")" or nil
+  end)
+  local name = line:match("^%s*([%w-]+)%s*:")
+  local is_trailer = name and (name:find("%w%-%w") or TRAILERS[name:lower()])
+  return (is_trailer or line:find("^%-%-%-")) and "> " .. line or line
+end
+
+--- A text that can stand in a message.
+---@param text string
+---@return string
+function message.inert(text)
+  text = terminal.clean(json.repair_utf8(text)):gsub("\u{feff}", ""):gsub("[\0\r]", "")
+  -- "area-name: what" is a usual subject, and git takes no trailer from the first line.
+  local subject, rest = without_closing(text):match("^%s*([^\n]*)(.*)")
+  local is_credit = subject:lower():find("^[%w-]+%-by%s*:") or subject:lower():find("^agentrun%-")
+  subject = without_orders(is_credit and subject or ". " .. subject):gsub("^%. ", "")
+  return (subject .. rest:gsub("[^\n]+", without_orders)):match("^(.*%S)") or ""
+end
+
+--- For one commit that holds all of the work.
+---@param prompt string
+---@param result? string the agent's answer
+---@return string
+function message.summary(prompt, result)
+  local first = message.inert(prompt):match("[^\n]*[%w\x80-\xff][^\n]*") or "Changes by agentrun"
+  local subject = terminal.truncate(first:gsub("%s+", " "):gsub("^#+ ", ""), SUBJECT_COLUMNS)
+  local lines = { subject, "" }
+  for line in json.repair_utf8(result or ""):gmatch("([^\n]*)\n?") do
+    if #lines > MAX_BODY_LINES then
+      table.insert(lines, "[...]")
+      break
+    end
+    lines = tables.concat(lines, terminal.wrap(terminal.clean(line), BODY_COLUMNS))
+  end
+  return message.inert(table.concat(lines, "\n"))
+end
+
+--- Adds the trailers that say where a commit has come from.
+---@param text string an inert one
+---@param origin { runtime: string, model?: string, run: string }
+---@return string
+function message.with_trailers(text, origin)
+  local lines = { text ~= "" and text or "Changes by agentrun", "" }
+  for _, name in ipairs({ "Runtime", "Model", "Run" }) do
+    local value = origin[name:lower()] or "default"
+    table.insert(lines, ("Agentrun-%s: %s"):format(name, (value:gsub("[%c%s#]", "_"))))
+  end
+  return table.concat(lines, "\n") .. "\n"
+end
+
+return message

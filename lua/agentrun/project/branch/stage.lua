@@ -1,0 +1,223 @@
+--- Turns a draft's files into git's trees, in a repository of ours that no agent sees and in which
+--- no filter runs. Each function raises a failure.
+local alternates = require("agentrun.project.git.alternates")
+local disks = require("agentrun.project.disk")
+local failure = require("agentrun.base.failure")
+local files = require("agentrun.base.files")
+local fs = require("agentrun.core.fs")
+local git = require("agentrun.project.git.tools")
+local git_config = require("agentrun.project.git.config")
+local indexes = require("agentrun.project.git.index")
+local path = require("agentrun.base.path")
+local tables = require("agentrun.base.tables")
+local tree = require("agentrun.core.tree")
+local works = require("agentrun.project.branch.work")
+
+local need = failure.need
+
+local stages = {}
+
+local OWNER_EXECUTE = tonumber("100", 8)
+local LFS_HEADER = "version https://git-lfs.github.com/spec/v1\n"
+
+---@class branch.Stage
+---@field base string the commit that the draft began as
+---@field draft project.Draft
+---@field blank string
+---@field package context project.Context
+---@field package config git.Config the user's
+---@field package run_folder string
+---@field package tools? git.Tools while it is in use
+local Stage = {}
+Stage.__index = Stage
+
+---@param names string[]
+---@return string
+local function separated(names)
+  return table.concat(tables.concat(names, { "" }), "\0")
+end
+
+---@return git.Tools
+function Stage:open_tools()
+  local paths = { read = { self.draft.root }, write = { self.context.store } }
+  self.tools = self.tools or git.tools(self.context.open_box, paths)
+  return self.tools
+end
+
+--- Closes its sandbox, until it is needed again.
+function Stage:rest()
+  if self.tools then
+    self.tools:close()
+  end
+end
+Stage.__close = Stage.rest
+
+--- Line ends are converted as `git add` would.
+---@param arguments git.Command
+---@return string
+function Stage:ask(arguments)
+  local converts = self.config:is_true("core.autocrlf") or self.config:get("core.autocrlf") == "input"
+  -- stylua: ignore
+  local command = git.command(self.blank, tables.concat({
+    "-C", self.draft.root, "--work-tree=.", "-c", "core.fsync=none",
+    "-c", "core.autocrlf=" .. (converts and "input" or "false"),
+  }, arguments))
+  command.stdin, command.stdout_path = arguments.stdin, arguments.stdout_path
+  return self:open_tools():run(command)
+end
+
+---@package
+---@return git.Index
+function Stage:index()
+  return indexes.of({ root = self.draft.root, git_dir = self.blank, common_dir = self.blank })
+end
+
+--- A regular file of the draft, reached through no link.
+---@param name string from the repository's root
+---@return file*?
+function Stage:open_file(name)
+  return (fs.open_beneath(self.draft.root, name))
+end
+
+--- The paths at which the draft differs from the base, but for those that its own rules ignore.
+---@return string[]
+function Stage:stray_names()
+  local listed, names = self:ask({ "ls-files", "-z", "-dmo", "--exclude-standard" }), {}
+  local is_submodule = tables.set(self:index():submodules())
+  for name in listed:gmatch("[^\0]+") do
+    names[#names + 1] = not (is_submodule[name] or name:find("/$")) and name or nil
+  end
+  return tables.unique(names)
+end
+
+--- Keeps a file's content for Git LFS, and stages its pointer.
+---@package
+---@param name string
+---@param entry project.Entry
+---@param disk project.Disk
+---@return boolean is_staged false if Git LFS would leave the file as it is
+function Stage:add_large(name, entry, disk)
+  local file <close> = need(disk:open(path.join(self.draft.root, name)))
+  if entry.size == 0 or file:read(#LFS_HEADER) == LFS_HEADER then
+    return false
+  end
+  file:seek("set")
+  local id = need(tree.digest(file, entry.size))
+  local lfs = assert(self.context.repository).common_dir .. "/lfs/objects"
+  if not fs.lstat(("%s/%s/%s/%s"):format(lfs, id:sub(1, 2), id:sub(3, 4), id)) then
+    local content <close> = need(disk:open(path.join(self.draft.root, name)))
+    local folder = path.join(self.run_folder, works.LARGE)
+    need(files.make_folders(folder))
+    need(files.write_atomic(path.join(folder, id), content))
+  end
+  local pointer = ("%soid sha256:%s\nsize %d\n"):format(LFS_HEADER, id, entry.size)
+  local blob = self:ask({ "hash-object", "-w", "--stdin", stdin = pointer }):match("%x+")
+  local mode = entry.mode & OWNER_EXECUTE ~= 0 and "100755" or "100644"
+  self:ask({ "update-index", "--add", "--replace", "--cacheinfo", mode, blob, name })
+  return true
+end
+
+--- Stages those of the files that git would pass through a filter.
+---@package
+---@param names string[]
+---@param disk project.Disk
+---@return string[] others
+function Stage:add_filtered(names, disk)
+  local listed = self:ask({ "check-attr", "-z", "--stdin", "filter", stdin = separated(names) })
+  local others = {}
+  for name, filter in listed:gmatch("([^\0]+)\0filter\0([^\0]*)\0") do
+    local entry = assert(disk:entry(path.join(self.draft.root, name)))
+    local setting = ("filter.%s."):format(filter)
+    local has_program = self.config:get(setting .. "clean") or self.config:get(setting .. "process")
+    if entry.kind == "file" and filter ~= "lfs" and has_program then
+      local problem = "%s needs the git filter %s, and agentrun runs no program of a repository's"
+      failure.raise(failure.SYSTEM, problem, name, filter)
+    elseif not (entry.kind == "file" and filter == "lfs" and self:add_large(name, entry, disk)) then
+      table.insert(others, name)
+    end
+  end
+  return others
+end
+
+--- The tree that another becomes if some paths are as the draft has them now.
+---@param start string a tree or a commit
+---@param names string[] from the repository's root
+---@return string tree
+function Stage:tree_with(start, names)
+  self:ask({ "read-tree", start })
+  local disk <close> = disks.open({})
+  local submodules, present, gone = self:index():submodules(), {}, {}
+  for _, name in ipairs(names) do
+    for _, submodule in ipairs(submodules) do
+      local problem = "%s lies in the submodule %s, which one branch cannot change"
+      need(not path.within(name, submodule), problem:format(name, submodule))
+    end
+    local entry = disk:entry(path.join(self.draft.root, name))
+    table.insert(entry and entry.kind ~= "folder" and present or gone, name)
+  end
+  if gone[1] then
+    self:ask({ "update-index", "--force-remove", "-z", "--stdin", stdin = separated(gone) })
+  end
+  if present[1] then
+    local plain = separated(self:add_filtered(present, disk))
+    self:ask({ "update-index", "--add", "--replace", "-z", "--stdin", stdin = plain })
+  end
+  local index = self:index()
+  for _, name in ipairs(present) do
+    need(index:tracks(name, false), "git takes no file named " .. name)
+  end
+  return (self:ask({ "write-tree" }):match("%x+"))
+end
+
+--- Saves commits in the run's record, in place of any earlier ones.
+---@param commits branch.Step[]
+---@param are_agents boolean
+function Stage:keep(commits, are_agents)
+  local wanted = tables.collect(commits, function(step)
+    return step.tree .. "\n"
+  end)
+  local pack = path.join(self.run_folder, works.PACK)
+  need(files.make_folders(assert(path.parent(pack))))
+  local command = { "pack-objects", "--quiet", "--revs", "--stdout", "--missing=allow-any" }
+  command.stdin = ("%s^%s^{tree}\n"):format(table.concat(wanted), self.base)
+  command.stdout_path = pack .. ".new"
+  self:ask(command)
+  need(os.rename(pack .. ".new", pack))
+  local root = assert(self.context.repository).root
+  works.write(self.run_folder, { root = root, base = self.base, commits = commits, are_agents = are_agents })
+end
+
+--- Call it before anything has run in the draft.
+---@param context project.Context of the user's workdir
+---@param draft project.Draft
+---@param base string
+---@param run_folder string
+---@return branch.Stage
+function stages.new(context, draft, base, run_folder)
+  local repository = assert(context.repository)
+  local blank = git.make_blank(context.store .. "/stage.git", indexes.hash_of(repository))
+  local lender = alternates.quote(repository.common_dir .. "/objects") .. "\n"
+  need(files.make_folders(blank .. "/objects/info"))
+  need(files.write_atomic(blank .. "/objects/info/alternates", lender))
+  need(files.make_folders(blank .. "/info"))
+  local disk <close> = disks.open({})
+  local copied = {
+    ["info/attributes"] = repository.common_dir,
+    shallow = repository.common_dir,
+    index = draft.root .. "/.git",
+  }
+  for name, git_dir in pairs(copied) do
+    local content = disk:read_file(path.join(git_dir, name))
+    need(not content or files.write_atomic(path.join(blank, name), content), "cannot copy " .. name)
+  end
+  return setmetatable({
+    context = context,
+    config = need(git_config.read(repository, context.env, context.home)),
+    draft = draft,
+    base = base,
+    blank = blank,
+    run_folder = run_folder,
+  }, Stage)
+end
+
+return stages
