@@ -36,9 +36,11 @@ describe("--branch", function()
       fs.populate(cwd, { a = "mine\n", untracked = "", ["deps/lib"] = "lib\n" })
       git.run(cwd, "add", "a")
       local index = fs.read(cwd .. "/.git/index")
-      local script = "test ! -e untracked && cat deps/lib >> a; chmod +x a; rm gone; ln -s a link; touch out"
+      local script =
+        "test ! -e untracked && cat deps/lib >> a; chmod +x a; rm gone; ln -s a link; touch out"
       local check = "touch report"
-      local result = run(cwd, script, { "--check", check, "--backend", backend, "--model=m1" }):expect(0)
+      local result =
+        run(cwd, script, { "--check", check, "--backend", backend, "--model=m1" }):expect(0)
 
       assert.equal(index, fs.read(cwd .. "/.git/index"))
       assert.equal("mine\n", fs.read(cwd .. "/a"))
@@ -83,7 +85,10 @@ describe("--branch", function()
 
   it("is not moved by what the user does meanwhile, and overwrites no branch", function()
     local cwd, meeting = git.repository({ a = "old\n" }), fs.temp_dir()
-    local script = ("touch %s/up; until [ -e %s/go ]; do sleep 0.05; done; cp a b"):format(meeting, meeting)
+    local script = ("touch %s/up; until [ -e %s/go ]; do sleep 0.05; done; cp a b"):format(
+      meeting,
+      meeting
+    )
     local arguments = { "--branch=work", "--allow-write", meeting, "--check=grep old a" }
     local job = probe.start(script, arguments, { cwd = cwd, home = user() })
     process.wait_until("the agent has started", function()
@@ -105,7 +110,9 @@ describe("--branch", function()
     local result = run(cwd, "touch b", { "--check=false" }):expect(1)
     assert.equal("main", branches(cwd))
     local id = table.concat(result:all("notice", "message")):match("agentrun apply (%S+)")
-    assert.truthy(fs.exists(("%s/.local/state/agentrun/runs/%s/branch/objects.pack"):format(result.home, id)))
+    assert.truthy(
+      fs.exists(("%s/.local/state/agentrun/runs/%s/branch/objects.pack"):format(result.home, id))
+    )
   end)
 
   it("rejects what it can know beforehand", function()
@@ -123,7 +130,10 @@ describe("--branch", function()
       ["no commit to start from"] = { "work", cwd = unborn },
     }) do
       local options = { cwd = case.cwd or cwd, home = case.home or user() }
-      assert.matches(problem, probe.run("true", { "--branch", case[1] }, options):expect(2).ending.detail)
+      assert.matches(
+        problem,
+        probe.run("true", { "--branch", case[1] }, options):expect(2).ending.detail
+      )
     end
   end)
 
@@ -154,7 +164,16 @@ describe("--branch", function()
 
   it("refuses a change that needs a filter, or lies in a submodule", function()
     local cwd = git.repository({ [".gitattributes"] = "*.enc filter=crypt\n" })
-    git.run(cwd, "-c", "protocol.file.allow=always", "submodule", "--quiet", "add", git.repository({ a = "" }), "lib")
+    git.run(
+      cwd,
+      "-c",
+      "protocol.file.allow=always",
+      "submodule",
+      "--quiet",
+      "add",
+      git.repository({ a = "" }),
+      "lib"
+    )
     git.commit(cwd, {})
     git.run(cwd, "config", "filter.crypt.clean", "rev")
     assert.matches("git filter crypt", run(cwd, "echo x > a.enc"):expect(1).ending.detail)
@@ -172,7 +191,8 @@ describe("--branch", function()
     shell.run("chmod", "+x", trap)
     git.run(cwd, "config", "gpg.ssh.program", trap)
     git.run(cwd, "config", "core.fsmonitor", trap)
-    local home = user(("signingkey = %s/key\n[commit]\ngpgsign\n[gpg]\nformat = ssh\n"):format(keys))
+    local home =
+      user(("signingkey = %s/key\n[commit]\ngpgsign\n[gpg]\nformat = ssh\n"):format(keys))
     assert.is_true(run(cwd, "touch b", {}, { home = home }):expect(0):first("delivery").signed)
     assert.falsy(fs.exists(keys .. "/ran"))
     git.run(cwd, "config", "--unset", "gpg.ssh.program")
@@ -187,7 +207,17 @@ describe("--branch", function()
     assert.equal("main", branches(cwd))
 
     local who = "Tester <tester@example.com>"
-    shell.run("env", "HOME=" .. home, "gpg", "-q", "--batch", "--passphrase=", "--quick-gen-key", who, "ed25519")
+    shell.run(
+      "env",
+      "HOME=" .. home,
+      "gpg",
+      "-q",
+      "--batch",
+      "--passphrase=",
+      "--quick-gen-key",
+      who,
+      "ed25519"
+    )
     run(cwd, "touch b", {}, { home = home }):expect(0)
     shell.run("env", "HOME=" .. home, "git", "-C", cwd, "verify-commit", "work")
   end)

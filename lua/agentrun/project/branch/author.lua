@@ -34,7 +34,10 @@ local function identity(config)
         or config:get(role .. "." .. part)
         or config:get("user." .. part)
         or part == "email" and host.env.EMAIL
-      env[variable] = need(value and value:match(".*%w.*") or value and value:match(".*[\x80-\xff].*"), NO_IDENTITY)
+      env[variable] = need(
+        value and value:match(".*%w.*") or value and value:match(".*[\x80-\xff].*"),
+        NO_IDENTITY
+      )
     end
   end
   return env
@@ -68,7 +71,10 @@ local function signing_key(config, repository)
     return nil
   end
   local file = config:locate(key, repository.root)
-  need(file and files.is_file(file), ("the signing key %s is missing; mend user.signingkey"):format(key))
+  need(
+    file and files.is_file(file),
+    ("the signing key %s is missing; mend user.signingkey"):format(key)
+  )
   return file
 end
 

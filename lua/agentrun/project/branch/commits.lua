@@ -49,7 +49,8 @@ local function fetch_head(stage, lender)
   end
   local pack = stage.blank .. "/agent.pack"
   local command = { "pack-objects", "--quiet", "--revs", "--stdout", "--window=0" }
-  command.env, command.stdin, command.stdout_path = env, ("%s\n^%s\n"):format(head, stage.base), pack
+  command.env, command.stdin, command.stdout_path =
+    env, ("%s\n^%s\n"):format(head, stage.base), pack
   tools:run(git.command(git_dir, command))
   tools:run(git.with_input(pack, git.command(stage.blank, { "unpack-objects", "-q", "--strict" })))
   return head

@@ -74,7 +74,11 @@ end
 local function add_large_files(run_folder, repository)
   local kept = path.join(run_folder, works.LARGE)
   for _, id in ipairs(files.names(kept)) do
-    local folder = ("%s/lfs/objects/%s/%s"):format(repository.common_dir, id:sub(1, 2), id:sub(3, 4))
+    local folder = ("%s/lfs/objects/%s/%s"):format(
+      repository.common_dir,
+      id:sub(1, 2),
+      id:sub(3, 4)
+    )
     if id:find("^%x+$") and not fs.lstat(path.join(folder, id)) then
       local content <close> = need(io.open(path.join(kept, id), "rb"))
       need(files.make_folders(folder, files.ORDINARY_FOLDER))
@@ -98,7 +102,8 @@ local function commit_all(work, repository, author, blank)
     command.env, command.stdin = author.env, step.message
     local result = need(own:capture(command))
     local said = result.stderr:sub(-500):gsub("%s+", " "):match("^ ?(.-) ?$")
-    tip = need(result.exit_code == 0 and result.stdout:match("^%x+"), "git could not commit: " .. said)
+    tip =
+      need(result.exit_code == 0 and result.stdout:match("^%x+"), "git could not commit: " .. said)
   end
   return tip
 end

@@ -56,7 +56,8 @@ Stage.__close = Stage.rest
 ---@param arguments git.Command
 ---@return string
 function Stage:ask(arguments)
-  local converts = self.config:is_true("core.autocrlf") or self.config:get("core.autocrlf") == "input"
+  local converts = self.config:is_true("core.autocrlf")
+    or self.config:get("core.autocrlf") == "input"
   -- stylua: ignore
   local command = git.command(self.blank, tables.concat({
     "-C", self.draft.root, "--work-tree=.", "-c", "core.fsync=none",
@@ -184,7 +185,10 @@ function Stage:keep(commits, are_agents)
   self:ask(command)
   need(os.rename(pack .. ".new", pack))
   local root = assert(self.context.repository).root
-  works.write(self.run_folder, { root = root, base = self.base, commits = commits, are_agents = are_agents })
+  works.write(
+    self.run_folder,
+    { root = root, base = self.base, commits = commits, are_agents = are_agents }
+  )
 end
 
 --- Call it before anything has run in the draft.

@@ -56,7 +56,8 @@ function BranchRun:note_setup(snapshot)
   local stage <close> = self.stage
   local names = tables.collect(stage:stray_names(), function(name)
     local file = path.join(stage.draft.root, name)
-    local is_ignored = path.within(file, snapshot.workdir) and snapshot.ignores:is_ignored(file, false)
+    local is_ignored = path.within(file, snapshot.workdir)
+      and snapshot.ignores:is_ignored(file, false)
     return not (self.is_stray[name] or is_ignored) and name
   end)
   if not names[1] then
@@ -68,7 +69,8 @@ function BranchRun:note_setup(snapshot)
   for _, name in ipairs(names) do
     local file <close> = stage:open_file(name)
     if file and self.run.redactor:finds_in(file:lines(CHUNK_BYTES)) then
-      local problem = "the setup has left a secret in %s, which would be committed; have git ignore it"
+      local problem =
+        "the setup has left a secret in %s, which would be committed; have git ignore it"
       failure.raise("setup", problem, name)
     end
   end
@@ -111,7 +113,8 @@ function BranchRun:commit(measured)
   self.is_kept = true
 
   local lender = self.target.repository.common_dir .. "/objects"
-  self.own, self.objection = failure.attempt("keep the agent's commits", agent_commits.read, stage, lender, tree)
+  self.own, self.objection =
+    failure.attempt("keep the agent's commits", agent_commits.read, stage, lender, tree)
   return true
 end
 
@@ -150,7 +153,8 @@ function BranchRun:prefer_own(policies)
     local steps = tables.collect(own.steps, function(step)
       return { tree = step.tree, message = self:signed_off(messages.inert(step.message)) }
     end)
-    objection = select(2, failure.attempt("keep the agent's commits", stage.keep, stage, steps, true))
+    objection =
+      select(2, failure.attempt("keep the agent's commits", stage.keep, stage, steps, true))
   end
   if objection then
     self.run.log:notice("info", "branch", objection .. "; the work is one commit")
@@ -181,7 +185,10 @@ function BranchRun:deliver(policies)
   if made then
     run.log:emit("delivery", made)
   else
-    self:fail(assert(message), ("The work is kept. Mend that, or change the name, and run %s."):format(command))
+    self:fail(
+      assert(message),
+      ("The work is kept. Mend that, or change the name, and run %s."):format(command)
+    )
   end
 end
 
@@ -198,7 +205,11 @@ function branches.open(run, job)
     failure.raise("usage", "--branch needs a git repository, and %s is not in one", config.workdir)
   end
   failure.unless("usage", not values.read_only, "--branch needs changes; drop --read-only")
-  failure.unless("usage", not values.no_history, "--branch keeps its work in the history; drop --no-history")
+  failure.unless(
+    "usage",
+    not values.no_history,
+    "--branch keeps its work in the history; drop --no-history"
+  )
   local target = {
     repository = assert(repository),
     name = values.branch,
