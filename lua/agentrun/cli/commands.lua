@@ -231,6 +231,7 @@ return {
     except = { "model", "session_dir", "resume", "raw", "no_history", "debug", "read_only",
       "workspace", "no_workspace", "workspace_idle" },
     help = {
+      branch = "Start from HEAD, and commit the winner's work to this new branch.",
       copy = "Leave the workdir as it is. The result is the winner's patch.",
       format = "The table, as text (default) or json; or the winner's run in any other format.",
       report = "Also write the winner's run to a file.",
@@ -388,7 +389,10 @@ return {
     summary = "Run one agent of a race. The race starts this.",
     groups = { "task", "budget", "record", table.unpack(WORK) },
     arguments = { { name = "runtime", count = "?", help = "As for run." } },
-    own = { { flag = "--frozen", value = "FILE", help = "Describes the tree to start from." } },
+    own = {
+      { flag = "--frozen", value = "FILE", help = "Describes the tree to start from." },
+      { flag = "--branch-from", value = "COMMIT", help = "Or else, the commit to start from." },
+    },
     writes_events = true,
     is_hidden = true,
   },

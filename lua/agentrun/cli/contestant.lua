@@ -1,4 +1,4 @@
--- One run of a race. The race writes the outputs that the configuration files ask for.
+-- One run of a race. The race writes the outputs that files ask for, and makes any branch.
 
 local failure = require("agentrun.base.failure")
 local frozen = require("agentrun.project.draft.frozen")
@@ -15,5 +15,6 @@ return function(request)
   end)
   request.groups = tables.concat(groups, { "format", "history_age", "history_size" })
   request.given.frozen = request.frozen and failure.unless("usage", frozen.read(request.frozen))
+  request.branch_later = true
   return run(request)
 end

@@ -3,6 +3,7 @@
 local applying = require("agentrun.run.applying")
 local failure = require("agentrun.base.failure")
 local history = require("agentrun.run.history")
+local make_branch = require("agentrun.run.branch.from_record")
 local tables = require("agentrun.base.tables")
 local units = require("agentrun.report.formats.common.units")
 
@@ -26,7 +27,7 @@ local function apply(past)
   if is_held_back then
     return nil
   end
-  local changed = failure.unless("setup", outcome, message).files
+  local changed = failure.unless("delivery", outcome, message).files
   local words = ("Applied %s to the workdir; agentrun undo takes that back."):format(
     units.plural(#changed, "file")
   )
@@ -39,13 +40,23 @@ local function apply(past)
   return { words = words, is_applied = true }
 end
 
+---@param past agentrun.PastRun
+---@param name string
+---@return race.Delivered
+local function commit(past, name)
+  local made = failure.unless("delivery", make_branch(past, name))
+  return { words = ("Its work is on the branch %s."):format(made.branch), event = made }
+end
+
 --- Raises a failure, and then has changed nothing.
 ---@param race race.Race
 ---@param winner race.Contestant
 ---@return race.Delivered?
 return function(race, winner)
-  if race.config.values.copy or not winner.changes[1] then
-    return nil
+  local values = race.config.values
+  local past = failure.unless("delivery", history.read(assert(winner:id())))
+  if values.branch then
+    return commit(past, values.branch)
   end
-  return apply(failure.unless("setup", history.read(assert(winner:id()))))
+  return not values.copy and winner.changes[1] and apply(past) or nil
 end

@@ -88,14 +88,17 @@ end
 ---@param race race.Race
 function heat.freeze(race)
   local checkout = checkouts.new(race --[[@as agentrun.RunState]], nil, race.scratch)
-  local commit, command = race.config.values.revision and checkout:commit(), { COMMAND }
-  if not commit then
+  local values, command = race.config.values, { COMMAND }
+  local commit = (values.revision or values.branch) and checkout:commit()
+  if values.branch then
+    table.insert(command, "--branch-from=" .. commit)
+  elseif not commit then
     local name = path.join(race.scratch.path, "frozen.json")
     failure.unless("usage", frozen.write(checkout:copy_project(), name))
     table.insert(command, "--frozen=" .. name)
   end
   for _, contestant in ipairs(race.contestants) do
-    contestant.task.command, contestant.task.given.revision = command, commit
+    contestant.task.command, contestant.task.given.revision = command, values.revision and commit
   end
 end
 

@@ -50,7 +50,8 @@ function standing.next_steps(race)
   if race.delivered then
     table.insert(steps, race.delivered.words)
   elseif winner and winner.changes[1] then
-    table.insert(steps, ("To take its work: agentrun apply %s"):format(winner:id()))
+    local where = race.config.values.branch and " --branch NAME" or ""
+    table.insert(steps, ("To take its work: agentrun apply %s%s"):format(winner:id(), where))
   elseif winner then
     table.insert(steps, "It changed nothing.")
   end

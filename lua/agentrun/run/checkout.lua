@@ -118,11 +118,11 @@ function Checkout:selection()
   return selection
 end
 
---- The commit that the run's revision names now.
+--- The commit that the run's revision, or else HEAD, names now.
 ---@return string
 function Checkout:commit()
   local context = self:changes_context(self.run.config.workdir, "draft-store")
-  local revision = assert(self:selection().revision)
+  local revision = self:selection().revision or "HEAD"
   return failure.unless("usage", project.read_revision(context, revision, {})).commit
 end
 
