@@ -115,6 +115,26 @@ describe("--branch", function()
     )
   end)
 
+  it("keeps the work of a run that is interrupted", function()
+    local cwd = git.repository({ a = "" })
+    local script = [[touch b; say '{"usage":{"input_tokens":1}}'; sleep 100]]
+    local job = probe.start(script, { "--branch=work" }, { cwd = cwd, home = user() })
+    job:wait_for("usage")
+    job:signal("TERM")
+    assert.matches("agentrun apply %S+ %-%-branch work", job:wait():first("notice").message)
+    assert.equal("main", branches(cwd))
+  end)
+
+  it("works in a linked worktree of a shallow clone, and says so in text", function()
+    local origin, clone = git.commit(git.repository({ a = "" }), { b = "" }), fs.temp_dir()
+    local cwd = fs.temp_dir() .. "/linked"
+    git.run(clone, "clone", "--quiet", "--depth=1", "file://" .. origin, ".")
+    git.run(clone, "worktree", "add", "--quiet", "--detach", cwd)
+    local result = run(cwd, commit("c", "x"), { "--format=text" }):expect(0)
+    assert.matches("\n%[branch%] work  %x+  1 commit\n", result.stdout)
+    assert.equal("Write c", subjects(clone))
+  end)
+
   it("rejects what it can know beforehand", function()
     local cwd, unborn = git.repository({ a = "" }), fs.temp_dir()
     git.run(unborn, "init", "--quiet")

@@ -44,6 +44,7 @@ end
 ---@class batch.Claims
 ---@field ids table<string, integer> in lower case, since some file systems ignore case
 ---@field roots table<string, string> the project of each workdir
+---@field branches table<string, true> by project and name
 ---@field in_place table<string, boolean> by project, whether a task changes it in place
 ---@field holds_in_place table<string, boolean> the same by folder, of the projects at or under it
 
@@ -83,7 +84,14 @@ local function claim(claims, task, out)
     local real = files.resolve(workdir)
     root = repository.project_root(repository.find(real)) or real
   end
-  local is_in_place = not (task.given.copy or task.given.revision)
+  local branch = task.given.branch
+  if branch then
+    local place = root .. "\0" .. branch
+    local problem = "branch: another task makes %s too; give each its own"
+    failure.unless("config", not claims.branches[place], problem:format(branch))
+    claims.branches[place] = true
+  end
+  local is_in_place = not (task.given.copy or task.given.revision or branch)
   claims.roots[workdir] = root
   claim_project(claims, root, is_in_place)
   if path.within(root, out) or is_in_place and path.within(out, root) then
@@ -114,7 +122,7 @@ function plan.read(request, settings, runs_here)
   failure.unless("usage", spool, ("cannot make a temp file: %s"):format(message))
   ---@cast spool file*
   local maker, machine = tasks.maker(request, settings.file), preflight.new(settings)
-  local claims = { ids = {}, roots = {}, in_place = {}, holds_in_place = {} }
+  local claims = { ids = {}, roots = {}, branches = {}, in_place = {}, holds_in_place = {} }
   local out = files.resolve(settings.out)
   local count, problems, problem_count = 0, {}, 0
 

@@ -1,12 +1,15 @@
 --- The messages of a branch's commits. What an agent or an issue's author wrote stays text: it
 --- closes no issue, skips no CI, and is no trailer.
 local json = require("agentrun.core.json")
+local secrets = require("agentrun.base.text.secrets")
 local tables = require("agentrun.base.tables")
 local terminal = require("agentrun.base.text.terminal")
 
 local message = {}
 
 local SUBJECT_COLUMNS, BODY_COLUMNS, MAX_BODY_LINES = 72, 72, 60
+
+local UNTITLED = "Changes by agentrun"
 
 --- How the words begin that close an issue, on GitHub, GitLab and Gitea.
 local CLOSING = { "clos", "fix", "resolv", "implement", "reopen" }
@@ -57,15 +60,17 @@ function message.inert(text)
   return (subject .. rest:gsub("[^\n]+", without_orders)):match("^(.*%S)") or ""
 end
 
---- For one commit that holds all of the work.
+--- For one commit that holds all of the work. A part that looks like a key is left out.
 ---@param prompt string
 ---@param result? string the agent's answer
 ---@return string
 function message.summary(prompt, result)
-  local first = message.inert(prompt):match("[^\n]*[%w\x80-\xff][^\n]*") or "Changes by agentrun"
+  local first = message.inert(prompt):match("[^\n]*[%w\x80-\xff][^\n]*")
+  first = first and not secrets.find(first) and first or UNTITLED
   local subject = terminal.truncate(first:gsub("%s+", " "):gsub("^#+ ", ""), SUBJECT_COLUMNS)
   local lines = { subject, "" }
-  for line in json.repair_utf8(result or ""):gmatch("([^\n]*)\n?") do
+  local body = result and not secrets.find(result) and json.repair_utf8(result) or ""
+  for line in body:gmatch("([^\n]*)\n?") do
     if #lines > MAX_BODY_LINES then
       table.insert(lines, "[...]")
       break
@@ -80,7 +85,7 @@ end
 ---@param origin { runtime: string, model?: string, run: string }
 ---@return string
 function message.with_trailers(text, origin)
-  local lines = { text ~= "" and text or "Changes by agentrun", "" }
+  local lines = { text ~= "" and text or UNTITLED, "" }
   for _, name in ipairs({ "Runtime", "Model", "Run" }) do
     local value = origin[name:lower()] or "default"
     table.insert(lines, ("Agentrun-%s: %s"):format(name, (value:gsub("[%c%s#]", "_"))))

@@ -18,6 +18,7 @@ local need = failure.need
 local stages = {}
 
 local OWNER_EXECUTE = tonumber("100", 8)
+local USERS_ATTRIBUTES = "info/users-attributes"
 local LFS_HEADER = "version https://git-lfs.github.com/spec/v1\n"
 
 ---@class branch.Stage
@@ -61,6 +62,7 @@ function Stage:ask(arguments)
   -- stylua: ignore
   local command = git.command(self.blank, tables.concat({
     "-C", self.draft.root, "--work-tree=.", "-c", "core.fsync=none",
+    "-c", "core.attributesFile=" .. path.join(self.blank, USERS_ATTRIBUTES),
     "-c", "core.autocrlf=" .. (converts and "input" or "false"),
   }, arguments))
   command.stdin, command.stdout_path = arguments.stdin, arguments.stdout_path
@@ -191,6 +193,14 @@ function Stage:keep(commits, are_agents)
   )
 end
 
+---@param config git.Config
+---@param context project.Context
+---@return string?
+local function users_attributes(config, context)
+  local folder = context.env.XDG_CONFIG_HOME or context.home and context.home .. "/.config"
+  return config:path("core.attributesfile") or folder and folder .. "/git/attributes"
+end
+
 --- Call it before anything has run in the draft.
 ---@param context project.Context of the user's workdir
 ---@param draft project.Draft
@@ -204,19 +214,21 @@ function stages.new(context, draft, base, run_folder)
   need(files.make_folders(blank .. "/objects/info"))
   need(files.write_atomic(blank .. "/objects/info/alternates", lender))
   need(files.make_folders(blank .. "/info"))
-  local disk <close> = disks.open({})
+  local config = need(git_config.read(repository, context.env, context.home))
   local copied = {
-    ["info/attributes"] = repository.common_dir,
-    shallow = repository.common_dir,
-    index = draft.root .. "/.git",
+    ["info/attributes"] = repository.common_dir .. "/info/attributes",
+    [USERS_ATTRIBUTES] = users_attributes(config, context),
+    shallow = repository.common_dir .. "/shallow",
+    index = draft.root .. "/.git/index",
   }
-  for name, git_dir in pairs(copied) do
-    local content = disk:read_file(path.join(git_dir, name))
-    need(not content or files.write_atomic(path.join(blank, name), content), "cannot copy " .. name)
+  for name, source in pairs(copied) do
+    if files.is_file(source) then
+      need(files.write_atomic(path.join(blank, name), need(files.read(source))))
+    end
   end
   return setmetatable({
     context = context,
-    config = need(git_config.read(repository, context.env, context.home)),
+    config = config,
     draft = draft,
     base = base,
     blank = blank,

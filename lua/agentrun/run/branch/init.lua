@@ -2,6 +2,7 @@
 
 local agent_commits = require("agentrun.project.branch.commits")
 local branch = require("agentrun.project.branch")
+local drafting = require("agentrun.run.drafting")
 local failure = require("agentrun.base.failure")
 local from_record = require("agentrun.run.branch.from_record")
 local git_keeping = require("agentrun.run.git_keeping")
@@ -218,7 +219,7 @@ function branches.open(run, job)
       return git_keeping.tool_box(run, config.tree.root, paths)
     end,
   }
-  local revision = request.branch_from or values.revision or "HEAD"
+  local revision = request.branch_from or drafting.selection(config).revision or "HEAD"
   local doing = "make the branch " .. values.branch
   local base = failure.unless("usage", failure.attempt(doing, branch.expect, target, revision))
   local self = { run = run, job = job, target = target, base = base, start = base, is_stray = {} }

@@ -12,6 +12,7 @@ local TEXT_LINES = 3
 local CHECK_LINES = 20
 local MAX_FILES = 20
 local MAX_REMEDIES = 10
+local SHORT_ID_BYTES = 12
 
 ---@class formats.Transcript
 ---@field agents formats.Agents
@@ -217,6 +218,12 @@ function lines_for.changes(_, event)
   end
   lines[#lines + 1] = #files > MAX_FILES and omitted(#files - MAX_FILES, "file") or nil
   return lines
+end
+
+function lines_for.delivery(_, event)
+  local name, tip = field.line(event.branch), field.line(event.commit):sub(1, SHORT_ID_BYTES)
+  local count = units.plural(event.commits, event.signed and "signed commit" or "commit")
+  return { ("[branch] %s  %s  %s"):format(name, tip, count) }
 end
 
 ---@param event agentrun.Event

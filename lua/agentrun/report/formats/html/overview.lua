@@ -137,6 +137,7 @@ function overview.facts(run)
   local facts = {
     { "Run", start.run_id },
     { "Folder", start.cwd },
+    { "Branch", run.ending.branch },
     { "Sandbox", start.sandbox },
     { "Isolated", flags_that_are(isolation, true) },
     { "Not isolated", flags_that_are(isolation, false) },
