@@ -100,7 +100,7 @@ end
 local function command(task)
   if task.effort and not EFFORTS[task.effort] then
     return nil, "dsh takes --effort off, low, high or max, not " .. task.effort
-  elseif task.keep_session and prints_only_text(task.version) and not task.conversation then
+  elseif task.needs_session and prints_only_text(task.version) and not task.conversation then
     local refusal = "dsh %s cannot go on with a session, which --session-dir and --attempts need; "
     return nil, refusal:format(task.version) .. "leave them out, or upgrade it to 0.1.7 or later"
   end

@@ -367,7 +367,8 @@ function Run:stop(message) end
 ---@field network "none"|"custom"|"full"
 ---@field args string[] what followed `--`
 ---@field session_id string a fresh UUID, or the one in `resume`
----@field keep_session boolean the session will be needed again, so the runtime must write it down
+---@field keep_session boolean the session may be needed again, so the runtime is to write it down
+---@field needs_session boolean an option depends on that; refuse the task if it cannot be done
 ---@field resume? string the session to go on with; its `session_files` are in `state_dir`
 ---@field system_prompt? string to add to the runtime's own
 ---@field skills agentrun.Skill[]

@@ -122,6 +122,19 @@ scenario("resumes a session, and counts only the new tokens", function(runtime)
   assert.same(runtimes.bill(calls, 1), runtimes.tokens(second.ending.usage))
 end)
 
+scenario("continues from the history", function(runtime)
+  local server = runtime:pose_as_vendor({ { say = "First answer." }, { say = "Second answer." } })
+  local options = { server = server, cwd = fs.temp_dir(), home = fs.temp_dir() }
+  runtime:run(nil, options):expect(0)
+  options.continues = true
+  local second, calls = runtime:run(nil, options)
+  if CANNOT_RESUME[runtime.name] then
+    return assert.matches("no transcript of it was saved", second:expect(2).ending.detail)
+  end
+  assert.same({ "Second answer." }, second:expect(0):all("text", "text"))
+  assert.matches("First answer.", calls[2].text, 1, true)
+end)
+
 for _, runtime in ipairs(runtimes.exhaustive and runtimes.all or runtimes.slow) do
   describe(runtime.name, function()
     for number = 1, runtimes.exhaustive and #SCENARIOS or 2 do

@@ -35,6 +35,18 @@ for _, name in ipairs({ "claude-code", "codex", "pi" }) do
       assert.matches("marker-42", calls[1].text, 1, true)
     end)
 
+    it("continues from the history, after a limit, with the earlier turn and checks", function()
+      local options = { cwd = fs.temp_dir(), home = fs.temp_dir() }
+      options.args = { "--max-turns", "2", "--check", "ls here" }
+      local first = runtime:run({ { shell = "echo marker-$((6 * 7))" } }, options):expect(4)
+
+      options.args, options.continues = { "--max-turns", "5" }, true
+      local second, calls = runtime:run({ { shell = "touch here" }, { say = "Done." } }, options)
+      assert.same({ true }, second:expect(0):all("check", "passed"))
+      assert.equal(first.ending.session_id, second.ending.session_id)
+      assert.matches("marker-42", calls[1].text, 1, true)
+    end)
+
     it("gets a failed check back in the same session", function()
       local steps = { { say = "Nothing to do." }, { shell = "touch made" }, { say = "Fixed." } }
       local args = { "--attempts", "3", "--check", "ls made" }

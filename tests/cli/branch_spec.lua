@@ -157,15 +157,6 @@ describe("--branch", function()
     end
   end)
 
-  it("advances a branch only from where it was", function()
-    local cwd = git.repository({ a = "" })
-    local first = run(cwd, "touch b"):expect(0):first("delivery").commit
-    local arguments = { "--branch-from", first, "--branch-advances" }
-    run(cwd, "cp b c", arguments):expect(0)
-    assert.equal(first, git.run(cwd, "rev-parse", "work^"))
-    assert.matches("has been moved", run(cwd, "true", arguments):expect(2).ending.detail)
-  end)
-
   it("works from a subfolder, and commits what the setup has changed", function()
     local cwd = git.repository({ ["sub/a"] = "", lock = "1\n" })
     run(cwd .. "/sub", "touch b ../c", { "--setup=echo 2 > ../lock" }):expect(0)

@@ -106,7 +106,8 @@ function Runtime:pose_as_vendor(steps)
 end
 
 --- Starts a task with agentrun, and returns the job and the model. Options are those of
---- support.agentrun, `prompt`, `args`, and a `server` to use in place of a new one for `steps`.
+--- support.agentrun, `prompt`, `args`, `continues` for the last run in that `home`, and a `server`
+--- to use in place of a new one for `steps`.
 function Runtime:start(steps, options)
   need("sandbox")
   options = options or {}
@@ -118,10 +119,10 @@ function Runtime:start(steps, options)
   end
   local prompt_file = fs.temp_file(options.prompt or runtimes.prompt)
   local arguments = {
-    self.name,
+    options.continues and "continue" or self.name,
     "--prompt-file",
     prompt_file,
-    table.unpack(self.model and { "--model", self.model } or {}),
+    table.unpack(self.model and not options.continues and { "--model", self.model } or {}),
   }
   for _, argument in ipairs(options.args or {}) do
     table.insert(arguments, argument)

@@ -1,4 +1,5 @@
 --- The project through a run: its snapshot, what changed, and the way back.
+local befores = require("agentrun.project.before")
 local change = require("agentrun.project.draft.change")
 local changes = require("agentrun.project.changes")
 local drafts = require("agentrun.project.draft")
@@ -31,6 +32,7 @@ local project = {}
 ---@class project.Baseline
 ---@field snapshot project.Snapshot
 ---@field undo? undo.Recording
+---@field before? project.Before if the work began in an earlier run
 ---@field package context project.Context
 ---@field package latest? project.Changes
 ---@field package remade? table<string, integer> the inodes of the git folders that were put back
@@ -82,14 +84,27 @@ function Baseline:put_back_git()
   return failure.attempt("mend the repository", put_back_git, self.snapshot, self.remade)
 end
 
---- Compares the workdir with the snapshot. The agent must not be running.
+--- The project as it was when the work began, by which that is judged.
+---@return project.Snapshot
+function Baseline:first_snapshot()
+  return self.before and self.before.snapshot or self.snapshot
+end
+
+--- Has the work of earlier runs judged with this one's. Undo still takes back only its own.
+---@param before project.Before
+function Baseline:begin_at(before)
+  before.snapshot.ended_ns = self.snapshot.ended_ns -- The user may have built the project since.
+  self.before = before
+end
+
+--- Compares the workdir with the first snapshot. The agent must not be running.
 ---@param options? project.Measure
 ---@return project.Changes?, string?
 function Baseline:measure(options)
   self.latest, options = nil, options or {}
   options.excused = self.excused
   return failure.attempt("measure the changes", function()
-    self.latest = changes.measure(self.snapshot, self.context, options)
+    self.latest = changes.measure(self:first_snapshot(), self.context, options)
     return self.latest
   end)
 end
@@ -99,7 +114,7 @@ end
 ---@return true?, string?
 function Baseline:excuse_new_files()
   return failure.attempt("measure the changes", function()
-    self.excused = changes.new_since(self.snapshot, assert(self.latest, "measure first"))
+    self.excused = changes.new_since(self:first_snapshot(), assert(self.latest, "measure first"))
     return true
   end)
 end
@@ -110,7 +125,7 @@ end
 ---@return project.Draft?, string?
 function Baseline:clean_draft(folder, parent)
   local changed = assert(self.latest, "measure first").differences
-  local source = { snapshot = self.snapshot, changed = changed, parent = parent }
+  local source = { snapshot = self:first_snapshot(), changed = changed, parent = parent }
   return failure.attempt("make a clean copy", drafts.clean, self.context, folder, source)
 end
 
@@ -158,6 +173,21 @@ function project.note(context, keeps_objects)
       take(context, { folder = folder, is_for_patch = true, keeps_objects = keeps_objects })
     return setmetatable({ context = context, snapshot = snapshot, excused = {} }, Baseline)
   end)
+end
+
+--- Recalls the project as it was before a run that is continued in place.
+---@param context project.Context
+---@param earlier string the folder of that run's record
+---@param folder string where to keep it
+---@return project.Before?, string?
+function project.recall(context, earlier, folder)
+  return failure.attempt(
+    "recall the project before that run",
+    befores.carry,
+    context,
+    earlier,
+    folder
+  )
 end
 
 --- Makes a draft of the workdir, with the rest of its repository.

@@ -1,5 +1,6 @@
 -- The workdir through a run: its draft, its baseline, what changed, and where checks look at it.
 
+local applying = require("agentrun.run.applying")
 local baselines = require("agentrun.run.baseline")
 local drafting = require("agentrun.run.drafting")
 local failure = require("agentrun.base.failure")
@@ -32,6 +33,7 @@ local SEED = "checks-seed"
 ---@field package needs agentrun.SandboxNeeds
 ---@field package programs string[]
 ---@field package baseline? project.Baseline
+---@field package before? project.Before
 ---@field package is_prepared? boolean the setup is over, and the baseline is the agent's
 ---@field package patch_path? string unmasked
 ---@field package history_failure? string
@@ -134,6 +136,17 @@ function Checkout:copy_project()
     failure.unless("setup", project.draft(context, self:folder("draft"), self:selection()))
   self.scratch:holds_files(draft.copier.files)
   return draft
+end
+
+--- For a run that continues one in place. It comes before the setup, which may run that one's code.
+function Checkout:recall_before()
+  local run, earlier = self.run, self.run.request.earlier
+  if earlier and earlier.place == "workdir" and not run.config.values.dry_run then
+    local context = self:changes_context(run.config.work_root, "before-store")
+    local folder = run.history and run.history.folder or context.store
+    self.before = failure.unless("setup", project.recall(context, earlier.past.folder, folder))
+    run.closers:own(assert(self.before).snapshot)
+  end
 end
 
 --- The draft to work on in place of the workdir, if one is asked for.
@@ -255,6 +268,7 @@ end
 --- Records the state that the agent finds, once the setup is over.
 function Checkout:mark_start()
   local run, values = self.run, self.run.config.values
+  local earlier, draft = run.request.earlier, self.confined.guarded.layout.draft
   git_keeping.after_setup(run, self.confined.guarded.git)
 
   self.checks_folder = self:folder("checks")
@@ -267,7 +281,6 @@ function Checkout:mark_start()
 
   if not self.baseline then
     local context = self:changes_context(self.confined.guarded.layout.work_root, "store")
-    local draft = self.confined.guarded.layout.draft
     context.overlaid = draft and draft.overlaid
     self.baseline =
       run.closers:own(failure.unless("setup", project.note(context, self:shares_git())))
@@ -275,6 +288,9 @@ function Checkout:mark_start()
     run.turn:watch(self.baseline, false)
     run.turn:tell_others()
     baselines.need_room(self.baseline:renew(self:read_only_unsaved()))
+  end
+  if self.before then
+    self.baseline:begin_at(self.before)
   end
   run.turn:watch(self.baseline, self.confined.guarded.git.is_private)
   baselines.tell_unsaved(run, self.baseline.snapshot, self:read_only_unsaved())
@@ -284,6 +300,10 @@ function Checkout:mark_start()
   end
   if forms.are_needed(run.config) then
     self:keep_original()
+  end
+  if earlier and draft then
+    -- Only now, so that the earlier run's work is judged too.
+    failure.unless("setup", applying.lay(earlier.past, draft.root))
   end
   self.masked_patch_path, self.is_prepared = false, true
 end
@@ -295,6 +315,7 @@ function Checkout:keep_original()
     agent = self.confined,
     context = self:changes_context(layout.work_root, "original-store"),
     snapshot = assert(self.baseline).snapshot,
+    before = self.before,
     seed = path.join(self.scratch.path, SEED .. "/home"),
     programs = self.programs,
     needs = self.needs,
@@ -384,7 +405,7 @@ function Checkout:measure()
   baselines.emit(run, measured)
   if run.history then
     run.history:save_patch(masked_patch_path)
-    run.history:save_bases(measured.differences --[[@as patch.File[] ]], baseline.snapshot)
+    run.history:save_bases(measured.differences --[[@as patch.File[] ]], baseline:first_snapshot())
   end
   if run.branch then
     run.branch:keep(measured)

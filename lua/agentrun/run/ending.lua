@@ -84,7 +84,7 @@ end
 local function end_event(run, decided)
   local summary, agent = run.ledger.run, run.findings.agent
   local gateway = run.budget and agent and run.budget:gateway_report()
-  local recorded = run.recorded_end or {}
+  local recorded, can_continue = run.recorded_end or {}, run.history and run.history.can_continue
   local grade, evidence_detail
   if decided.status == "finished" then
     grade, evidence_detail = evidence_of(summary)
@@ -100,7 +100,7 @@ local function end_event(run, decided)
     reason = decided.reason,
     retryable = decided.retryable,
     overridden = run.findings.overridden ~= decided.status and run.findings.overridden or nil,
-    advice = advice(decided, run.commits ~= nil),
+    advice = advice(decided, run.commits ~= nil, can_continue and run.id or nil),
     agent = agent and events.part(
       "verdict",
       { status = agent.status, reason = agent.reason, detail = agent.detail }

@@ -142,6 +142,7 @@ local function perform(run, choose)
     run.history = record
     checkout:save_snapshot(record, problem)
   end
+  checkout:recall_before()
   local draft = checkout:make_draft(subject.range)
   run.secrets:learn()
   checkout:open_sandbox(draft)
@@ -189,8 +190,8 @@ local function perform(run, choose)
   checkout:close_checks()
   checkout:audit()
   checkout:finish()
-  if job and job.transcript then
-    job.transcript:save(run.ledger, run.log)
+  if job then
+    jobs.conclude(run, job)
   end
   if run.branch then
     run.branch:deliver(rules)

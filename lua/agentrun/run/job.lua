@@ -1,5 +1,6 @@
 -- What an agent is to do, as far as it can be settled before the sandbox opens.
 
+local continuation = require("agentrun.run.continuation")
 local environment = require("agentrun.config.environment")
 local inputs = require("agentrun.run.inputs")
 local launch = require("agentrun.run.launch")
@@ -22,6 +23,7 @@ local job = {}
 ---@field inputs agentrun.Inputs
 ---@field resume? string the id of the runtime's transcript to go on with
 ---@field keep_session? boolean
+---@field needs_session? boolean it is not kept just in case
 ---@field way_out? string tells the agent that it may give up
 
 --- A conversation's first prompt may come later, and then a word stands in for it in `start.argv`.
@@ -44,18 +46,32 @@ function job.read(run, runtime)
   runtimes.settle_model(runtime, config)
   local read = { runtime = runtime, mode = modes.settle(config, run.request.input, runtime) }
   runtimes.check(runtime, config.settings, { "command", "map" })
-  if config.values.session_dir or config.values.resume then
-    read.transcript = transcripts.open(config, runtime, run.redactor)
-    read.resume = read.transcript.resumed
+  if run.request.earlier then
+    continuation.check(run.request.earlier, config)
   end
+  read.transcript = transcripts.open(run, runtime)
+  read.resume = read.transcript and read.transcript.resumed
   read.prompt, read.images = first_prompt(run), task.images(config)
   read.inputs = inputs.read(run)
   run.may_give_up = config.settings.entries.checks[1] ~= nil
   read.way_out = run.may_give_up and way_out.offer(read.inputs.schema ~= nil) or nil
-  read.keep_session = read.transcript ~= nil or (config.values.attempts or 1) > 1
+  read.needs_session = (config.values.session_dir or read.resume) ~= nil
+    or (config.values.attempts or 1) > 1
+  read.keep_session = read.needs_session or read.transcript ~= nil
   read.executable =
     launch.find_executable(runtime.adapter, environment.search_path(config), config.settings)
   return read
+end
+
+--- Saves what a later run needs in order to go on. Only a session that is saved keeps its id.
+---@param run agentrun.RunState
+---@param done agentrun.Job
+function job.conclude(run, done)
+  local id = run.ledger.session_id
+  run.ledger.session_id = done.transcript and done.transcript:save(id, run.log)
+  if run.history then
+    run.history:hand_over(done)
+  end
 end
 
 return job

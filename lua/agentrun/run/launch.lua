@@ -157,6 +157,7 @@ local function describe_task(run, job, confined)
     args = run.request.args,
     session_id = job.resume or tasks.new_session_id(),
     keep_session = job.keep_session == true,
+    needs_session = job.needs_session == true,
     resume = job.resume,
     version = ask_version(job, confined),
     provider = login and login.provider and {

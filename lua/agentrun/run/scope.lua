@@ -31,6 +31,8 @@ local SPARE_DESCRIPTORS = 100
 ---@field runtime? string
 ---@field operands? string[] the words before `--` that are no options
 ---@field args string[] what followed `--`
+---@field earlier? agentrun.Earlier the run that it continues
+---@field branch_tip? string where the branch must be, which is then advanced
 ---@field mistake? string why it could not be parsed
 ---@field [string] any the command's own arguments
 

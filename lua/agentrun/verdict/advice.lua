@@ -31,12 +31,29 @@ local BY_REASON = {
 ---@type table<agentrun.Reason, string>
 local FOR_JUDGE = { check = "Read what failed, then mend the change and judge it again." }
 
+--- Where it is better to go on with the run, if that can be done. Each takes its id.
+local FOR_CONTINUING = {
+  rate_limit = "Wait a little, then: agentrun continue %s -p TEXT",
+  check = "Read what failed, then tell the agent: agentrun continue %s -p TEXT",
+  tests_changed = BY_REASON.tests_changed .. " If not, say so: agentrun continue %s -p TEXT",
+  gave_up = "Read why in the agent's answer, then reply: agentrun continue %s -p TEXT",
+  timeout = "To go on: agentrun continue %s -p TEXT, perhaps with a higher --timeout",
+  idle = "To go on: agentrun continue %s -p TEXT, perhaps with a higher --idle-timeout",
+  turns = "To go on: agentrun continue %s -p TEXT, perhaps with a higher --max-turns",
+  cost = "To go on: agentrun continue %s -p TEXT, perhaps with a higher --max-cost",
+  tokens = "To go on: agentrun continue %s -p TEXT, perhaps with a higher --max-tokens",
+  interrupted = "To go on: agentrun continue %s -p TEXT",
+}
+
 ---@param decided agentrun.Finding
 ---@param is_judge boolean
+---@param run_id? string if the run can be continued
 ---@return string?
-return function(decided, is_judge)
+return function(decided, is_judge, run_id)
+  local onward = run_id and (FOR_CONTINUING[decided.reason] or FOR_CONTINUING[decided.status])
   local usual = decided.advice
     or is_judge and FOR_JUDGE[decided.reason]
+    or onward and onward:format(assert(run_id):match("%x+$"))
     or BY_REASON[decided.reason]
   local remedy = shortage.remedy(decided.detail)
   local has_own = not remedy

@@ -13,7 +13,8 @@ local values = {}
 
 local MAX_RUNS = 20
 local KINDS = { FILE = "files", PATH = "files", DIR = "folders" }
-local TAKES_PAST_RUN = { show = true, diff = true, apply = true, undo = true, redo = true }
+local TAKES_PAST_RUN =
+  { show = true, continue = true, diff = true, apply = true, undo = true, redo = true }
 
 ---@param candidates completion.Candidate[]
 ---@param kind? "files"|"folders"|"command"

@@ -45,7 +45,10 @@ local function expect_free(tools, target)
     end
   end
   need(target.tip or not tip, "it exists already; choose another name")
-  need(tip == target.tip, "it has been moved or deleted since the run that made it")
+  need(
+    tip == target.tip,
+    "it has been moved or deleted since the run that made it; choose another name"
+  )
 
   local checkouts = tools:run(git.command(git_dir, { "worktree", "list", "--porcelain" }))
   local is_checked_out = checkouts:find("\nbranch " .. ref .. "\n", 1, true)

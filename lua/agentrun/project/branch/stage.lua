@@ -25,6 +25,7 @@ local LFS_HEADER = "version https://git-lfs.github.com/spec/v1\n"
 ---@field base string the commit that the draft began as
 ---@field draft project.Draft
 ---@field blank string
+---@field advanced? branch.Target an existing branch, whose tip the commits follow
 ---@field package context project.Context
 ---@field package config git.Config the user's
 ---@field package run_folder string
@@ -186,11 +187,13 @@ function Stage:keep(commits, are_agents)
   command.stdout_path = pack .. ".new"
   self:ask(command)
   need(os.rename(pack .. ".new", pack))
-  local root = assert(self.context.repository).root
-  works.write(
-    self.run_folder,
-    { root = root, base = self.base, commits = commits, are_agents = are_agents }
-  )
+  works.write(self.run_folder, {
+    root = assert(self.context.repository).root,
+    base = self.advanced and self.advanced.tip or self.base,
+    advances = self.advanced and self.advanced.name,
+    commits = commits,
+    are_agents = are_agents,
+  })
 end
 
 ---@param config git.Config

@@ -1,6 +1,6 @@
 --- The work of a --branch run, as its record keeps it until a branch is made, and afterwards.
 ---
----   branch/work.json      version, root, base, commits, are_agents
+---   branch/work.json      version, root, base, advances, commits, are_agents
 ---   branch/objects.pack   the trees and files of those commits that the base lacks
 ---   branch/lfs/ID         the content of each file for Git LFS
 local exact_json = require("agentrun.project.exact_json")
@@ -21,6 +21,7 @@ local VERSION = 1
 ---@class branch.Work
 ---@field root string of the repository
 ---@field base string the commit that the first step follows
+---@field advances? string the branch that was at that commit, and may be moved on
 ---@field commits branch.Step[] none if nothing has changed
 ---@field are_agents boolean
 

@@ -11,6 +11,7 @@ local fs = require("agentrun.core.fs")
 local ignores = require("agentrun.project.ignores")
 local layers = require("agentrun.project.original.layers")
 local path = require("agentrun.base.path")
+local rewind = require("agentrun.project.original.rewind")
 local stamps = require("agentrun.project.original.stamps")
 local tables = require("agentrun.base.tables")
 local uppers = require("agentrun.project.original.uppers")
@@ -46,6 +47,13 @@ local MAX_READ_BYTES = 8 << 20
 ---@field package old_files? string[]
 local Original = {}
 Original.__index = Original
+
+--- Makes it the project as it was before earlier runs. Call it first of all. Raises a failure.
+---@param before project.Before
+function Original:rewind(before)
+  self.snapshot = before.snapshot
+  rewind(self, self.stamps, before)
+end
 
 --- The files that git did not ignore, sorted.
 ---@return string[]

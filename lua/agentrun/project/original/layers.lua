@@ -110,6 +110,29 @@ function Layer:put(from, name, copier)
   end
 end
 
+--- Writes a file, a link or an empty folder as a snapshot has it.
+---@param name string from the root
+---@param version snapshot.Version
+---@param snapshot project.Snapshot
+function Layer:restore(name, version, snapshot)
+  local disk, target = self.disk, path.join(self.root, name)
+  if version.kind == "folder" then
+    return self:make_folder(target)
+  end
+  local content = assert(snapshot:content_of(version))
+  self:make_folder(assert(path.parent(target)))
+  self:remove(name)
+  if version.kind == "link" then
+    disk:call("make_link", target, snapshot.reader:read(content))
+    return
+  end
+  local file <close> = disk:call("create", target)
+  snapshot.reader:copy(content, file, disk, true)
+  need(file:flush())
+  disk:call("set_mode", target, version.mode)
+  disk:call("set_time", target, version.mtime_ns)
+end
+
 --- Makes a file newer than all that was built from it. Python's caches go by whole seconds, so
 --- it also gets a second that no version of it has had.
 ---@param name string from the root

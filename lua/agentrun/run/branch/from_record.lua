@@ -11,7 +11,6 @@ local tool_box = require("agentrun.project.git.tool_box")
 local works = require("agentrun.project.branch.work")
 
 ---@class agentrun.BranchOptions
----@field advances? boolean the branch is at the run's base, and is to be moved on
 ---@field open_box? git.OpenBox
 
 ---@param past { folder: string }
@@ -31,7 +30,7 @@ local function make(past, name, options)
     repository = repository,
     open_box = options.open_box or open_box,
     name = name,
-    tip = options.advances and work.base or nil,
+    tip = work.advances == name and work.base or nil,
   }, work, past.folder)
 end
 

@@ -43,6 +43,7 @@ function BranchRun:attach(context, draft)
     .. "set XDG_STATE_HOME to a folder with room"
   failure.unless("setup", record, problem)
   self.stage = stages.new(context, draft, self.base, assert(record).folder)
+  self.stage.advanced = self.target.tip and self.target
 end
 
 --- Call it before the setup commands.
@@ -109,9 +110,13 @@ function BranchRun:commit(measured)
     run.redactor:text(self.job.prompt),
     run.redactor:text(run.ledger.run.result or "")
   )
-  local is_changed = tree ~= stage:ask({ "rev-parse", self.base .. "^{tree}" }):match("%x+")
+  local parent = self.target.tip or self.base
+  local is_changed = tree ~= stage:ask({ "rev-parse", parent .. "^{tree}" }):match("%x+")
   stage:keep({ is_changed and { tree = tree, message = self:signed_off(text) } or nil }, false)
   self.is_kept = true
+  if self.target.tip then
+    return true -- The agent's own commits would follow the base, and not the branch.
+  end
 
   local lender = self.target.repository.common_dir .. "/objects"
   self.own, self.objection =
@@ -180,7 +185,7 @@ function BranchRun:deliver(policies)
     run.log:notice("info", "branch", "no branch is made, but the work is kept for " .. command)
     return
   end
-  local options = { advances = target.tip ~= nil, open_box = target.open_box }
+  local options = { open_box = target.open_box }
   local past = { id = run.id, folder = assert(run.history).folder }
   local made, message = from_record(past, target.name, options)
   if made then
@@ -214,7 +219,7 @@ function branches.open(run, job)
   local target = {
     repository = assert(repository),
     name = values.branch,
-    tip = request.branch_advances and request.branch_from or nil,
+    tip = request.branch_tip,
     open_box = function(paths)
       return git_keeping.tool_box(run, config.tree.root, paths)
     end,

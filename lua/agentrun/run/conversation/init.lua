@@ -401,7 +401,7 @@ end
 ---@param prompt agentrun.Prompt
 function Conversation:note_down(prompt)
   local run = self.run
-  if self.job.transcript and run.ledger.run.answered and not self.told[1] then
+  if self.job.needs_session and run.ledger.run.answered and not self.told[1] then
     run.log:notice("warning", "session", "the session is not saved: the runtime keeps none")
   end
   local answer = run.ledger.run.result or "(no answer)"

@@ -26,6 +26,7 @@ local forms = {}
 ---@field agent agentrun.RunSandbox
 ---@field context project.Context of the work root that the agent changes
 ---@field snapshot project.Snapshot
+---@field before? project.Before
 ---@field seed string the checks' home as the setup left it, if there is one
 ---@field programs string[]
 ---@field needs agentrun.SandboxNeeds
@@ -306,6 +307,12 @@ function forms.new(run, site)
     site.snapshot,
     selection
   )
+  if site.before then
+    must("take the earlier runs out of the checks' copy", function()
+      self.original:rewind(site.before)
+      return true
+    end)
+  end
   guarded.scratch:holds_files(self.original.draft.copier.files)
   self.hidden = must("read the hidden tests", hidden_tests.save, run.config, guarded.scratch)
   return self

@@ -3,7 +3,7 @@
 --   run.json       version, id, runtime, cwd, started, prompt, model, batch; and once it has ended,
 --                  status, reason, duration_ms, cost_usd and bytes
 --   events.jsonl   the events as they were written; locked for as long as the run lasts
---   stderr.log     changes.patch, and what undo needs
+--   stderr.log     changes.patch, and what undo and continue need
 
 local fs = require("agentrun.core.fs")
 local host = require("agentrun.base.host")
@@ -39,7 +39,9 @@ local ID_PATTERN = "^%d%d%d%d%d%d%d%d%-%d%d%d%d%d%d%-%x+(.*)$"
 ---@field batch? string its id as a task of a batch
 ---@field branch? string what --branch named
 ---@field base? string the commit that such a run began at
+---@field tip? string where the branch was, if the run was to advance it
 ---@field commit? string the tip of that branch, once it has been made
+---@field continues? string the id of the run that it went on from
 ---@field reason? string
 ---@field evidence? string
 ---@field duration_ms? integer

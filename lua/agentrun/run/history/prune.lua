@@ -18,13 +18,13 @@ local SHARE_OF_BATCHES = 2
 local SETTLED_AFTER_S = 60
 
 ---@param folder string
----@param except? string a subfolder to leave out
+---@param except? table<string, true> subfolders to leave out
 ---@return integer
 function prune.size_of(folder, except)
   local bytes = 0
   for _, name in ipairs(fs.list(folder) or {}) do
     local inner = path.join(folder, name)
-    local status = inner ~= except and fs.lstat(inner) or { size = 0 }
+    local status = not (except and except[inner]) and fs.lstat(inner) or { size = 0 }
     bytes = bytes + (status.type == "directory" and prune.size_of(inner, except) or status.size)
   end
   return bytes

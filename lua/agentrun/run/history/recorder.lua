@@ -1,10 +1,12 @@
 -- Writes a run's record as it goes. Once the run has begun, a failure here only costs a notice.
 
 local bases = require("agentrun.project.merge.bases")
+local before = require("agentrun.project.before")
 local events = require("agentrun.events")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
+local handover = require("agentrun.run.history.handover")
 local history = require("agentrun.run.history")
 local json = require("agentrun.core.json")
 local path = require("agentrun.base.path")
@@ -26,6 +28,7 @@ local SHARE_OF_ONE_RUN = 4
 ---@class agentrun.Recorder
 ---@field private run agentrun.RunState
 ---@field folder string
+---@field can_continue? boolean
 ---@field private summary table
 ---@field package logs table<string, file*>
 ---@field private event_bytes integer
@@ -129,6 +132,16 @@ function Recorder:save_bases(changed, snapshot)
   end
 end
 
+--- Keeps what `agentrun continue` needs, once the transcript is saved.
+---@param job agentrun.Job
+function Recorder:hand_over(job)
+  local saved, message = handover.write(self.run, job)
+  if not saved then
+    self:complain(message)
+  end
+  self.can_continue = saved and self.run.ledger.session_id ~= nil
+end
+
 --- Lets later runs find the snapshot.
 ---@param undo undo.Recording
 ---@param repository? agentrun.Repository
@@ -150,8 +163,9 @@ end
 ---@package
 function Recorder:finish()
   local undo, values = self.undo, self.run.config.values
-  self.summary.bytes = prune.size_of(self.folder, undo and undo.snapshot.folder)
-    + (undo and undo.written_bytes or 0)
+  local shared =
+    tables.set({ path.join(self.folder, before.FOLDER), undo and undo.snapshot.folder })
+  self.summary.bytes = prune.size_of(self.folder, shared) + (undo and undo.written_bytes or 0)
   self:save_summary()
   self:close_logs()
   prune.run(values.history_age, values.history_size, self.summary.id)
@@ -174,6 +188,8 @@ function Recorder:begin(runtime, prompt)
   summary.runtime, summary.started = runtime, events.timestamp()
   summary.model, summary.batch = run.config.values.model, run.request.batch_task
   summary.branch, summary.base = run.config.values.branch, run.branch and run.branch.base
+  summary.tip = run.request.branch_tip
+  summary.continues = run.request.earlier and run.request.earlier.past.id
   summary.prompt = run.redactor:text(prompt):match("%S[^\r\n]*"):sub(1, PROMPT_BYTES)
   local saved, message = self:save_summary()
   if not saved then

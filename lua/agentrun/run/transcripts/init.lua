@@ -1,10 +1,11 @@
--- Carries a runtime's transcript from one run to the next: --session-dir and --resume.
+-- Carries a runtime's transcript from one run to the next: in --session-dir, or in the history.
 
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local git_config = require("agentrun.project.git.config")
 local glob = require("agentrun.base.text.glob")
+local history = require("agentrun.run.history")
 local json = require("agentrun.core.json")
 local layer = require("agentrun.config.layer")
 local path = require("agentrun.base.path")
@@ -14,12 +15,14 @@ local tables = require("agentrun.base.tables")
 local transcripts = {}
 
 local MAX_FILES = 10000
+local WROTE_NONE = "%s wrote none of its files"
 
 ---@class agentrun.Transcript
 ---@field resumed? string the id of the transcript that this run goes on with
----@field package redactor agentrun.Redactor
 ---@field package runtime string
+---@field package run agentrun.RunState
 ---@field package root string
+---@field package is_in_history boolean
 ---@field package project string its root
 ---@field package origin? string
 ---@field package resumes_in_place? boolean
@@ -94,7 +97,7 @@ function Transcript:list()
     end
   end
   if self.patterns[1] and not found[1] then
-    return nil, self.runtime .. " wrote none of its files"
+    return nil, WROTE_NONE:format(self.runtime)
   end
   return found
 end
@@ -123,7 +126,7 @@ function Transcript:write(id)
     if not content then
       return nil, message
     end
-    contents[name], bytes_left = self.redactor:blot(content), bytes_left - #content
+    contents[name], bytes_left = self.run.redactor:blot(content), bytes_left - #content
   end
   self.own_id = id
   local saved = {
@@ -139,26 +142,37 @@ end
 --- Where the agent can write, it could put a link in the way of a save, so that waits for its end.
 ---@param id? string
 function Transcript:checkpoint(id)
-  if id and not self.confined.plan.rules:opens(path.join(self.root, self.runtime)) then
+  local folder = path.join(self.root, self.runtime)
+  if id and not (self.is_in_history or self.confined.plan.rules:opens(folder)) then
     self:write(id)
   end
 end
 
 --- Saves the transcript as it stands. A failure costs a warning and the id, but never the run.
----@param ledger agentrun.Ledger
+---@param id? string as the runtime has named it
 ---@param log agentrun.Log
-function Transcript:save(ledger, log)
-  if not ledger.session_id then
-    ledger.session_id = self.resumed
-    return
+---@return string? id under which it can be resumed
+function Transcript:save(id, log)
+  if not (id or self.run.request.earlier) then
+    return self.resumed
+  elseif self.is_in_history and not self.run.history then
+    return nil
   end
-  local saved, message = self:write(ledger.session_id)
-  if not saved then
+  id = id or assert(self.resumed)
+  local saved, message = self:write(id)
+  -- A runtime that stops early may have nothing to keep, and nobody has asked for it.
+  if not (saved or self.is_in_history and message == WROTE_NONE:format(self.runtime)) then
     local warning = "the session was not saved: " .. message
     log:notice("warning", "session", warning)
     log:stderr(("agentrun: %s\n"):format(warning))
-    ledger.session_id = nil
   end
+  return saved and id
+end
+
+--- The folder that holds it, unless that is the run's record.
+---@return string?
+function Transcript:outside_folder()
+  return not self.is_in_history and self.root or nil
 end
 
 --- A link that came with the project must not choose where we write.
@@ -175,6 +189,13 @@ local function settle_root(config)
     end
   end
   return folder
+end
+
+--- The folder of a run's record that takes the place of --session-dir.
+---@param run_id string
+---@return string
+local function folder_in_record(run_id)
+  return ("%s/%s/transcript"):format(files.resolve(assert(history.folder)), run_id)
 end
 
 --- Where a repository was cloned from, without the login that a CI job puts in the address.
@@ -213,6 +234,17 @@ local function own_latest(self)
 end
 
 ---@param self agentrun.Transcript
+---@param root string
+---@param id string
+local function take_up(self, root, id)
+  local saved, message = store.load(root, self.runtime, id)
+  if not saved then
+    failure.raise("usage", "the saved %s session %s cannot be read: %s", self.runtime, id, message)
+  end
+  self.resumed, self.saved = id, saved
+end
+
+---@param self agentrun.Transcript
 ---@param asked string
 local function look_up(self, asked)
   local root, runtime = self.root, self.runtime
@@ -225,11 +257,7 @@ local function look_up(self, asked)
     local hint = holder and ("it belongs to %s"):format(holder) or "leave out --resume to begin one"
     failure.raise("usage", "no saved %s session%s in %s; %s", runtime, missing, root, hint)
   end
-  local saved, message = store.load(root, runtime, id)
-  if not saved then
-    failure.raise("usage", "the saved %s session %s cannot be read: %s", runtime, id, message)
-  end
-  self.resumed, self.saved = id, saved
+  take_up(self, root, id)
 end
 
 ---@param self agentrun.Transcript
@@ -243,28 +271,11 @@ local function create_folder(self, config)
   end
 end
 
---- Rejects a transcript that cannot be resumed, and a folder that cannot be made.
+---@param self agentrun.Transcript
 ---@param config agentrun.Configuration
----@param runtime agentrun.Runtime
----@param redactor agentrun.Redactor
----@return agentrun.Transcript
-function transcripts.open(config, runtime, redactor)
+local function use_session_dir(self, config)
   local values = config.values
-  if not values.session_dir then
-    layer.reject(config.settings:origin("resume"), "resume", "this needs --session-dir; add it")
-  end
-  local patterns = tables.collect(runtime.adapter.session_files or {}, function(pattern)
-    return (failure.unless("config", glob.compile(pattern)))
-  end)
-  local self = setmetatable({
-    redactor = redactor,
-    runtime = runtime.name,
-    root = settle_root(config),
-    patterns = patterns,
-  }, Transcript)
-  self.project, self.origin = config.tree.root, origin_of(config.repository)
-  self.resumes_in_place = runtime.adapter.resumes_in_place
-  if values.resume then
+  if values.resume and not self.resumed then
     look_up(self, values.resume)
   end
   if not values.dry_run then
@@ -274,6 +285,45 @@ function transcripts.open(config, runtime, redactor)
     local note = "--session-dir %s is inside the working directory, "
       .. "so the agent can read and change the saved sessions"
     table.insert(config.notes, note:format(self.root))
+  end
+end
+
+--- Rejects a transcript that cannot be resumed, and a folder that cannot be made.
+---@param run agentrun.RunState
+---@param runtime agentrun.Runtime
+---@return agentrun.Transcript? transcript none if there is nothing to resume and nothing to keep
+function transcripts.open(run, runtime)
+  local config, earlier, adapter = run.config, run.request.earlier, runtime.adapter
+  local values = config.values
+  if values.resume and not values.session_dir then
+    local problem = "this needs --session-dir; add it, or use agentrun continue"
+    layer.reject(config.settings:origin("resume"), "resume", problem)
+  end
+  local is_kept = (adapter.supports or {}).resume and history.folder and not values.no_history
+  if not (values.session_dir or earlier or is_kept) then
+    return nil
+  end
+  local self = setmetatable({
+    run = run,
+    runtime = runtime.name,
+    root = values.session_dir and settle_root(config) or folder_in_record(assert(run.id)),
+    is_in_history = not values.session_dir,
+    project = config.tree.root,
+    origin = origin_of(config.repository),
+    resumes_in_place = adapter.resumes_in_place,
+    patterns = tables.collect(adapter.session_files or {}, function(pattern)
+      return (failure.unless("config", glob.compile(pattern)))
+    end),
+  }, Transcript)
+  if earlier then
+    take_up(
+      self,
+      earlier.session_dir or folder_in_record(earlier.past.id),
+      assert(earlier.session_id)
+    )
+  end
+  if values.session_dir then
+    use_session_dir(self, config)
   end
   return self
 end
