@@ -37,7 +37,7 @@ local function is_abandoned(folder)
   end
   local lock <close> = fs.open_beneath(folder, LOCK)
   if lock then
-    return fs.try_lock(lock) and not fs.lstat(path.join(folder, KEEP))
+    return fs.try_lock(lock) and not fs.stat(path.join(folder, KEEP))
   end
   return os.time() - status.modified_s > SETTLED_AFTER_S
 end
@@ -112,6 +112,12 @@ end
 function Scratch:keep()
   self.kept = true
   files.write_atomic(path.join(self.path, KEEP), "")
+end
+
+--- If we are killed, no sweep takes the folder for as long as that file is there.
+---@param name string
+function Scratch:outlive_kill_with(name)
+  fs.symlink(name, path.join(self.path, KEEP))
 end
 
 --- A helper that removes it shares the lock, so that no sweep does the same work meanwhile.

@@ -170,7 +170,7 @@ function Checkout:make_draft(range)
   end
   local draft = failure.unless("setup", project.draft(context, self:folder("draft"), selection))
   if self.run.branch then
-    self.run.branch:attach(self:changes_context(config.workdir, "branch"), draft)
+    self.run.branch:attach(self:changes_context(config.workdir, "branch"), draft, self.scratch)
   end
   return draft
 end

@@ -181,7 +181,6 @@ function Stage:keep(commits, are_agents)
     return step.tree .. "\n"
   end)
   local pack = path.join(self.run_folder, works.PACK)
-  need(files.make_folders(assert(path.parent(pack))))
   local command = { "pack-objects", "--quiet", "--revs", "--stdout", "--missing=allow-any" }
   command.stdin = ("%s^%s^{tree}\n"):format(table.concat(wanted), self.base)
   command.stdout_path = pack .. ".new"

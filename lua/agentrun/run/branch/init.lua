@@ -37,12 +37,15 @@ BranchRun.__index = BranchRun
 
 ---@param context project.Context
 ---@param draft project.Draft in which nothing has run yet
-function BranchRun:attach(context, draft)
+---@param scratch agentrun.Scratch which holds it
+function BranchRun:attach(context, draft, scratch)
   local record = self.run.history
   local problem = "--branch keeps its work in the history, which cannot be written; "
     .. "set XDG_STATE_HOME to a folder with room"
   failure.unless("setup", record, problem)
-  self.stage = stages.new(context, draft, self.base, assert(record).folder)
+  local folder = assert(record).folder
+  scratch:outlive_kill_with(works.begin(folder, draft.root))
+  self.stage = stages.new(context, draft, self.base, folder)
   self.stage.advanced = self.target.tip and self.target
 end
 
