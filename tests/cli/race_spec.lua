@@ -234,6 +234,10 @@ describe("a race", function()
       assert.matches(pattern, place:start(...):wait():expect(2).stderr)
       assert.is_false(place:has("a.started"))
     end
+    assert.equal(
+      "rejected",
+      place:start("--format=jsonl", "--bogus"):wait():expect(2).ending.status
+    )
     refuses("two runtimes or more", CHECK)
     refuses("did you mean", "claud", CHECK)
     refuses("expected RUNTIME or RUNTIME:MODEL", "sh:", CHECK)

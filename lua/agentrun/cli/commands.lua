@@ -257,6 +257,7 @@ return {
       { flag = "--page", value = "FILE", type = "output",
         help = "Write the HTML page that compares them here, not in the history." },
     },
+    writes_events = true,
   },
   {
     name = "doctor",

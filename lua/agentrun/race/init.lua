@@ -90,5 +90,5 @@ return function(request)
     console.out(("All %d are ready to race.\n"):format(#race.contestants))
     return race:leave(0)
   end
-  return race:leave(outputs.conclude(race))
+  return outputs.conclude(race)
 end

@@ -2,11 +2,13 @@
 
 local boards = require("agentrun.race.board")
 local console = require("agentrun.base.console")
+local ending = require("agentrun.run.ending")
 local events = require("agentrun.events")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local history = require("agentrun.run.history")
 local json = require("agentrun.core.json")
+local ledger = require("agentrun.events.ledger")
 local page = require("agentrun.race.page")
 local pending = require("agentrun.batch.pending")
 local recording = require("agentrun.run.recording")
@@ -25,10 +27,18 @@ local CHUNK_BYTES = 64 * 1024
 --- The formats of the race itself. Any other is that of a run.
 local OWN_FORMATS = tables.set({ "text", "json" })
 
+--- The format that is asked for, if it is one of a run's.
+---@param race race.Race
+---@return string?
+local function run_format(race)
+  local format = race.request.given.format
+  return not OWN_FORMATS[format] and format or nil
+end
+
 ---@param race race.Race
 function outputs.open(race)
-  local values, layers, format = race.config.values, race.config.layers, race.request.given.format
-  if format and not OWN_FORMATS[format] then
+  local values, layers, format = race.config.values, race.config.layers, run_format(race)
+  if format then
     race.outputs:open_console(format, layers)
   end
   if values.dry_run then
@@ -117,7 +127,8 @@ end
 ---@param best? race.Contestant
 local function publish_end(race, best)
   local decided, delivery = decide(race, best), race.delivered and race.delivered.event
-  local fields = tables.merge(best and best.summary.ending or {}, { time = events.timestamp() })
+  local unused = { duration_ms = 0, usage = ledger.shaped(race.ledger.run.usage) }
+  local fields = tables.merge(best and best.summary.ending or unused, { time = events.timestamp() })
   if fields.status ~= decided.status or race.findings:any() then
     fields.status, fields.reason, fields.detail = decided.status, decided.reason, decided.detail
     fields.retryable, fields.advice, fields.evidence, fields.evidence_detail = false, nil, nil, nil
@@ -176,10 +187,13 @@ local function print_json(race, decided, page_name)
   }) .. "\n")
 end
 
---- Writes everything, however far the race has got.
+--- Writes everything, however far the race has got, and leaves.
 ---@param race race.Race
 ---@return integer exit_code
 function outputs.conclude(race)
+  if run_format(race) and not race.sorted then
+    return ending.conclude(race --[[@as agentrun.RunState]])
+  end
   local best = race.winner or race.sorted and race.sorted[1].result and race.sorted[1]
   local page_name
   if best then
@@ -204,7 +218,7 @@ function outputs.conclude(race)
   if race.request.given.format == "json" then
     print_json(race, decided, page_name)
   end
-  return decided.exit_code
+  return race:leave(decided.exit_code)
 end
 
 return outputs

@@ -42,7 +42,7 @@ local ALTERNATES = "objects/info/alternates"
 ---@field package context project.Context
 ---@field package copier draft.Copier
 ---@field package inherited table<string, string> the `lenders` of the draft that is being copied
----@field package own? string the project's git folder. An agent could have made any other
+---@field own? string the project's git folder. An agent could have made any other
 local GitFolders = {}
 GitFolders.__index = GitFolders
 

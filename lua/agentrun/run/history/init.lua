@@ -155,7 +155,7 @@ function history.runs_around(folder)
 end
 
 --- As much of a run's patch as a report shows.
----@param past agentrun.PastRun
+---@param past { folder: string }
 ---@return string?
 function history.shown_patch(past)
   local patch <close> = io.open(path.join(past.folder, history.PATCH), "rb")
