@@ -1,5 +1,6 @@
 --- The messages of a branch's commits. What an agent or an issue's author wrote stays text: it
---- closes no issue, skips no CI, and is no trailer.
+--- mentions nobody, closes no issue, skips no CI, and is no trailer.
+local inert = require("agentrun.base.text.inert")
 local json = require("agentrun.core.json")
 local secrets = require("agentrun.base.text.secrets")
 local tables = require("agentrun.base.tables")
@@ -57,7 +58,7 @@ function message.inert(text)
   local subject, rest = without_closing(text):match("^%s*([^\n]*)(.*)")
   local is_credit = subject:lower():find("^[%w-]+%-by%s*:") or subject:lower():find("^agentrun%-")
   subject = without_orders(is_credit and subject or ". " .. subject):gsub("^%. ", "")
-  return (subject .. rest:gsub("[^\n]+", without_orders)):match("^(.*%S)") or ""
+  return inert(subject .. rest:gsub("[^\n]+", without_orders)):match("^(.*%S)") or ""
 end
 
 --- For one commit that holds all of the work. A part that looks like a key is left out.
