@@ -39,6 +39,11 @@ inputs:
     description: The folder that the agent may change. The workspace by default.
   options:
     description: Any other options, one a line, each with its value and without quotes.
+  pull-request:
+    description: A branch to push the work to. Its pull request is opened or updated.
+  github-token:
+    description: The token for pull-request. The agent's step does not get it.
+    default: ${{ github.token }}
   executable:
     description: An agentrun to use. By default the action builds its own source.
 
@@ -62,8 +67,11 @@ outputs:
     description: The file that holds the run's changes, for git apply.
     value: ${{ steps.run.outputs.patch }}
   reports:
-    description: The folder that holds changes.patch, report.md, report.html, junit.xml and events.jsonl.
+    description: The folder that holds changes.patch, report.md, pr.md, report.html, junit.xml and events.jsonl.
     value: ${{ steps.run.outputs.reports }}
+  pull-request-url:
+    description: The pull request that was opened or updated.
+    value: ${{ steps.propose.outputs.url }}
 
 # Inputs reach the scripts only as variables, so no text in them can become a command.
 runs:
@@ -77,6 +85,16 @@ runs:
         AGENTRUN_INPUT_JUDGE: ${{ inputs.judge }}
         AGENTRUN_INPUT_EXECUTABLE: ${{ inputs.executable }}
       run: exec "$GITHUB_ACTION_PATH/scripts/action/install"
+    - name: Find where the work starts
+      id: prepare
+      if: inputs.pull-request
+      shell: bash
+      env:
+        AGENTRUN_INPUT_PULL_REQUEST: ${{ inputs.pull-request }}
+        AGENTRUN_INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
+        AGENTRUN_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        AGENTRUN_INPUT_JUDGE: ${{ inputs.judge }}
+      run: exec "$GITHUB_ACTION_PATH/scripts/action/prepare"
     - name: Run the agent
       id: run
       shell: bash
@@ -96,4 +114,20 @@ runs:
         AGENTRUN_INPUT_MAX_COST: ${{ inputs.max-cost }}
         AGENTRUN_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         AGENTRUN_INPUT_OPTIONS: ${{ inputs.options }}
+        AGENTRUN_INPUT_PULL_REQUEST: ${{ inputs.pull-request }}
+        AGENTRUN_TIP: ${{ steps.prepare.outputs.tip }}
       run: exec "$GITHUB_ACTION_PATH/scripts/action/run"
+    - name: Open or update the pull request
+      id: propose
+      if: ${{ !cancelled() && inputs.pull-request && steps.run.outputs.commit }}
+      shell: bash
+      env:
+        AGENTRUN_INPUT_PULL_REQUEST: ${{ inputs.pull-request }}
+        AGENTRUN_INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
+        AGENTRUN_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        AGENTRUN_BASE: ${{ steps.prepare.outputs.base }}
+        AGENTRUN_TIP: ${{ steps.prepare.outputs.tip }}
+        AGENTRUN_COMMIT: ${{ steps.run.outputs.commit }}
+        AGENTRUN_STATUS: ${{ steps.run.outputs.status }}
+        AGENTRUN_REPORTS: ${{ steps.run.outputs.reports }}
+      run: exec "$GITHUB_ACTION_PATH/scripts/action/propose"

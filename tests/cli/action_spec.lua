@@ -63,7 +63,7 @@ describe("the action", function()
     assert.same({ "finished", "", "A\nB" }, { outputs.status, outputs.reason, outputs.result })
     assert.matches("\n+fixed\n", fs.read(outputs.patch), 1, true)
     assert.same(
-      { "changes.patch", "events.jsonl", "junit.xml", "report.html", "report.md" },
+      { "changes.patch", "events.jsonl", "junit.xml", "pr.md", "report.html", "report.md" },
       fs.list(outputs.reports)
     )
     assert.equal(" M app/code", git.run(job.workspace, "status", "--short"))
@@ -91,7 +91,7 @@ describe("the action", function()
   end)
 
   it("gives each input to its option", function()
-    local inputs = { options = "--copy", judge = "" }
+    local inputs = { options = "--copy", judge = "", ["pull-request"] = "" }
     for name in pairs(github.action().inputs) do
       inputs[name] = inputs[name] or name ~= "runtime-version" and name or nil
     end

@@ -1,4 +1,4 @@
--- Runs the examples of docs/formats.md and docs/ci.md.
+-- Runs the examples of docs/formats.md and docs/ci.md, but for those of pull_request_spec.lua.
 local agentrun = require("support.agentrun")
 local cjson = require("cjson")
 local claude = require("support.formats_claude")
@@ -55,7 +55,6 @@ local function job(steps)
   local folder = fs.temp_dir({
     ["home/.local/bin/claude"] = claude.script(steps):gsub("\n", VERSION, 1),
     ["home/.local/bin/npm"] = NPM,
-    ["home/.local/bin/gh"] = '#!/bin/sh\necho "gh $*"\n',
   })
   local checkout, base = folder .. "/project", git.run(origin, "rev-parse", "HEAD")
   git.run(folder, "clone", "--quiet", origin, checkout)
@@ -65,8 +64,6 @@ local function job(steps)
     TMPDIR = fs.temp_dir(),
     ANTHROPIC_API_KEY = "dummy",
     GITHUB_SHA = base,
-    GITHUB_RUN_ID = "7",
-    GITHUB_REF_NAME = "main",
     CI_PROJECT_DIR = checkout,
     CI_COMMIT_SHA = base,
     CI_PIPELINE_ID = "7",
@@ -101,13 +98,11 @@ local function review_job(answer)
   return ci
 end
 
---- Carries out a job of the page's workflows, but for GitHub's own actions, until a step fails.
+--- Carries out the page's review job, but for GitHub's own actions, until a step fails.
 --- Returns the last step's result, and the runner.
-local function run_on_github(ci, name, code, runner)
-  runner = runner or github.job(ci.checkout, ci.env)
-  local workflows, result = blocks("ci.md", "yaml"), nil
-  local found = lyaml.load(workflows[1]).jobs[name] or lyaml.load(workflows[2]).jobs[name]
-  for _, step in ipairs(found.steps) do
+local function review_on_github(ci, code)
+  local runner, result = github.job(ci.checkout, ci.env), nil
+  for _, step in ipairs(lyaml.load(blocks("ci.md", "yaml")[3]).jobs.review.steps) do
     if not (step.uses or ""):find("^actions/") and (not result or result.code == 0) then
       if step.uses then
         step.with.executable = agentrun.binary
@@ -122,35 +117,17 @@ end
 describe("the GitHub examples", function()
   it("pass actionlint, which checks their inputs and outputs against action.yml", function()
     local folder = git.repository({ ["action.yml"] = fs.read(fs.root .. "/action.yml") })
-    for index = 1, 2 do
+    for index = 1, 3 do
       local workflow = blocks("ci.md", "yaml")[index]:gsub("example/agentrun@%S+", "./")
       local file = fs.write(("%s/.github/workflows/%d.yml"):format(folder, index), workflow)
-      assert.equal("", shell.run(need("actionlint"), file))
+      assert.equal("", shell.run(need("actionlint"), "-ignore", 'unexpected key "queue"', file))
     end
   end)
 
-  it("fix a test and open a pull request", function()
-    local ci = job(FIXES)
-    local fix, runner = run_on_github(ci, "fix", 0)
-    assert.same({ "finished", "Fixed." }, { fix.outputs.status, fix.outputs.result })
-    assert.truthy(fs.read(runner.env.GITHUB_STEP_SUMMARY):find("agentrun: finished.*\n %+fixed\n"))
-    assert.truthy(fs.read(fix.outputs.reports .. "/report.html"):find("<span>fixed</span></ins>"))
-
-    git.run(ci.checkout, "reset", "--hard")
-    shell.run("mv", fix.outputs.reports, runner.env.RUNNER_TEMP .. "/out")
-    assert.truthy(run_on_github(ci, "propose", 0, runner).stdout:find("gh pr create"))
-    assert.equal("fixed", git.run(ci.origin, "show", "agentrun/fix-7:src/cart.js"))
-  end)
-
-  it("fail when the agent only claims a fix", function()
-    local fix = run_on_github(job({ claude.answer("Fixed.") }), "fix", 1)
-    assert.truthy(fix.stdout:find("\n::error [^\n]*npm test"))
-    assert.same({ "failed", "check" }, { fix.outputs.status, fix.outputs.reason })
-  end)
-
   it("let the runtime's stderr give no command", function()
-    local ci = job({ "echo '::notice::forged' >&2", table.unpack(FIXES) })
-    assert.equal("\\::notice::forged\n", run_on_github(ci, "fix", 0).stderr)
+    local ci = job({ "echo '::notice::forged' >&2", claude.answer(REVIEW) })
+    local _, runner = review_on_github(ci, 0)
+    assert.equal("\\::notice::forged\n", runner.context.steps.review.stderr)
   end)
 
   for answer, outcome in pairs({
@@ -161,7 +138,7 @@ describe("the GitHub examples", function()
     it("review a fork by the base's rules, given " .. answer, function()
       local ci = review_job(answer)
       git.run(ci.checkout, "pull", "--quiet", "--ff-only")
-      local _, runner = run_on_github(ci, "review", outcome[1])
+      local _, runner = review_on_github(ci, outcome[1])
       local outputs = runner.context.steps.review.outputs
       assert.same({ outcome[2], answer }, { outputs.status, outputs.result })
       assert.equal("fork\n", fs.read(ci.checkout .. "/src/cart.js"))

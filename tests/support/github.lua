@@ -15,17 +15,42 @@ function github.action()
   return lyaml.load(fs.read(fs.root .. "/action.yml"))
 end
 
+local function look_up(expression, context)
+  local value = context
+  for name in expression:gmatch("[^.]+") do
+    value = assert(value, "unknown: " .. expression)[name]
+  end
+  return value or ""
+end
+
 --- Expressions are only names here, such as `steps.run.outputs.status`.
 local function expand(text, context)
   return (
     tostring(text):gsub("%${{%s*(.-)%s*}}", function(expression)
-      local value = context
-      for name in expression:gmatch("[^.]+") do
-        value = assert(value, "unknown: " .. expression)[name]
-      end
-      return value or ""
+      return look_up(expression, context)
     end)
   )
+end
+
+--- Whether a step or job runs. A condition is terms joined by &&: a name, a comparison,
+--- startsWith(), always() or !cancelled().
+function github.is_due(condition, context, has_failed)
+  local holds = true
+  condition = (condition or "success()"):gsub("^%${{(.*)}}$", "%1")
+  for term in condition:gmatch("%s*([^&]*[^&%s])") do
+    local name, text = term:match("^(%S+) == '(.*)'$")
+    local subject, prefix = term:match("^startsWith%((%S+), '(.*)'%)$")
+    if term == "always()" or term == "!cancelled()" then
+      has_failed = false
+    elseif name then
+      holds = holds and look_up(name, context) == text
+    elseif subject then
+      holds = holds and look_up(subject, context):sub(1, #prefix) == prefix
+    elseif term ~= "success()" then
+      holds = holds and look_up(assert(term:match("^[%w._-]+$"), term), context) ~= ""
+    end
+  end
+  return holds and not has_failed
 end
 
 local function expand_all(map, context)
@@ -77,15 +102,16 @@ function Job:action(given, env)
     assert(action.inputs[name], "the action has no input " .. name)
   end
   for name, input in pairs(action.inputs) do
-    context.inputs[name] = given[name] or input.default
+    context.inputs[name] = given[name] or input.default and expand(input.default, self.context)
   end
   env = tables.merge(env, { GITHUB_ACTION_PATH = self.action_path })
   local whole = { code = 0, stdout = "", stderr = "", outputs = {} }
   for _, step in ipairs(action.runs.steps) do
-    local result = whole.code == 0 and self:step(step, context, env)
+    local result = github.is_due(step["if"], context, whole.code ~= 0)
+        and self:step(step, context, env)
       or { code = whole.code, stdout = "", stderr = "", outputs = {} }
     context.steps[step.id or ""] = result
-    whole.code = result.code
+    whole.code = whole.code ~= 0 and whole.code or result.code
     whole.stdout, whole.stderr = whole.stdout .. result.stdout, whole.stderr .. result.stderr
   end
   for name, output in pairs(action.outputs) do

@@ -195,7 +195,8 @@ return {
         .. output("evidence", verdict.evidence)
         .. output("summary", run.evidence and run.evidence.summary or verdict.shown)
         .. output("result", verdict.result)
-        .. output("patch", view.patch_path),
+        .. output("patch", view.patch_path)
+        .. (run.commit and output("commit", run.commit) or ""),
     }
   end,
 }

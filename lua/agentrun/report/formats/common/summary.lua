@@ -78,6 +78,7 @@ local TITLES = {
 ---@field warnings formats.List<string>
 ---@field tools integer
 ---@field model? string
+---@field commit? string the tip of the branch that the run made, if it has commits
 ---@field agent_was_last boolean no check has run since the agent last did something
 local Summary = {}
 Summary.__index = Summary
@@ -204,6 +205,10 @@ function take.changes(run, event)
       unread = file.unread,
     }
   end
+end
+
+function take.delivery(run, event)
+  run.commit = event.commit ~= event.base and short_line(event.commit) or nil
 end
 
 take["end"] = function(run, event)
