@@ -75,7 +75,7 @@ return {
     usage = "continue [ID] [options] [-- ARGS...]",
     summary = "Give a past run another prompt, with its session, changes and options.",
     groups = { "task", "budget", "record", table.unpack(WORK) },
-    except = { "resume", "cwd", "copy", "revision", "read_only" },
+    except = { "resume", "cwd", "copy", "revision", "read_only", "no_history" },
     arguments = { ID },
     takes_rest = true,
     writes_events = true,

@@ -2,6 +2,7 @@
 
 local applying = require("agentrun.run.applying")
 local baselines = require("agentrun.run.baseline")
+local continuation = require("agentrun.run.continuation")
 local drafting = require("agentrun.run.drafting")
 local failure = require("agentrun.base.failure")
 local forms = require("agentrun.run.forms")
@@ -142,6 +143,7 @@ end
 function Checkout:recall_before()
   local run, earlier = self.run, self.run.request.earlier
   if earlier and earlier.place == "workdir" and not run.config.values.dry_run then
+    continuation.refuse_overtaken(earlier.past) -- Another may have had its turn first.
     local context = self:changes_context(run.config.work_root, "before-store")
     local folder = run.history and run.history.folder or context.store
     self.before = failure.unless("setup", project.recall(context, earlier.past.folder, folder))

@@ -56,7 +56,7 @@ end
 
 --- The work of a run that has continued this one in place would pass for the user's own.
 ---@param past agentrun.PastRun
-local function refuse_overtaken(past)
+function continuation.refuse_overtaken(past)
   for _, id in ipairs(history.recorded_ids()) do
     local other = history.read(id)
     if other and other.continues == past.id and not undos.is_undone(other.folder) then
@@ -115,7 +115,7 @@ function continuation.request(request)
   local past = failure.unless("usage", origin.find(request.id, host.cwd))
   local earlier = tables.merge(read_handover(past), { past = past }) --[[@as agentrun.Earlier]]
   if earlier.place == "workdir" then
-    refuse_overtaken(past)
+    continuation.refuse_overtaken(past)
   elseif earlier.place == "copy" and not origin.patch(past) then
     local remedy = past.continues and "continue run " .. past.continues or ANEW:format(past.runtime)
     refuse(past, "it ended before its changes were measured; %s", remedy)
