@@ -14,6 +14,7 @@ local EXIT_DONE, EXIT_NOT_DONE = 0, 1
 ---@class cli.ApplyOptions
 ---@field id? string
 ---@field yes? boolean
+---@field allow_conflicts? boolean
 
 ---@param past agentrun.PastRun
 ---@param doubts string[]
@@ -37,7 +38,7 @@ local function verb_for(file)
   if not (file.text and file.now) then
     return file.text and "added" or "deleted"
   end
-  return file.is_merged and "merged" or "modified"
+  return file.has_markers and "marked" or file.is_merged and "merged" or "modified"
 end
 
 ---@param past agentrun.PastRun
@@ -45,7 +46,9 @@ end
 local function tell(past, outcome)
   local root = quote(outcome.root)
   if not outcome.files[1] then
-    console.out(("Run %s has no change that %s lacks.\n"):format(past.id, root))
+    if not outcome.conflicts[1] then
+      console.out(("Run %s has no change that %s lacks.\n"):format(past.id, root))
+    end
     return
   end
   console.out(("Applied run %s to %s:\n"):format(past.id, root))
@@ -73,6 +76,7 @@ return function(options)
   end
   local outcome, message = applying.apply(past, {
     root = origin.root_around(past, here),
+    allows_conflicts = options.allow_conflicts,
     confirm = not options.yes and function(doubts)
       return confirm(past, doubts)
     end or nil,
@@ -81,5 +85,9 @@ return function(options)
     return give_up(message)
   end
   tell(past, outcome)
+  if outcome.conflicts[1] then
+    local text = "these are left for you to settle:\n  %s\nagentrun diff %s shows what the run did"
+    return give_up(text:format(table.concat(outcome.conflicts, "\n  "), past.id))
+  end
   return EXIT_DONE
 end

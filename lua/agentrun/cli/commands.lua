@@ -319,7 +319,10 @@ return {
     summary = "Merge a past run's changes into this checkout.",
     groups = {},
     arguments = { ID },
-    own = { { flag = "--yes", help = "Do not ask, even if the run did not pass." } },
+    own = {
+      { flag = "--yes", help = "Do not ask, even if the run did not pass." },
+      { flag = "--allow-conflicts", help = "Apply what fits, and mark the lines that conflict." },
+    },
   },
   {
     name = "undo",

@@ -53,13 +53,33 @@ local function print_bytes(file)
   end
 end
 
+--- Spells out what a terminal would act on or drop, so that nothing hides from a review.
+---@param line string
+---@return string
+local function visible(line)
+  local function spell(character)
+    if terminal.clean(character) == character then
+      return nil
+    elseif utf8.len(character) then
+      return ("<U+%04X>"):format(utf8.codepoint(character))
+    end
+    return (character:gsub(".", function(byte)
+      return ("<%02X>"):format(byte:byte())
+    end))
+  end
+  local text = line:gsub("[\128-\255][\128-\191]*", spell)
+  return (text:gsub("[\0-\8\10-\31\127]", function(control)
+    return "^" .. string.char(control:byte() ~ 64)
+  end))
+end
+
 ---@param file file*
 ---@param paint cli.Paint
 local function print_for_terminal(file, paint)
   for line, part in parts_of(file) do
     if part ~= "binary" or line == "GIT binary patch" then
       local color = part == "hunk" and COLORS[line:sub(1, 1)] or part ~= "hunk" and BOLD or nil
-      if not put(paint(terminal.clean(line), color) .. "\n") then
+      if not put(paint(visible(line), color) .. "\n") then
         return
       end
     end

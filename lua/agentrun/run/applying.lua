@@ -16,6 +16,7 @@ local protection = require("agentrun.project.protection.paths")
 local quote = require("agentrun.project.git.quote")
 local repositories = require("agentrun.project.git.repository")
 local scratches = require("agentrun.base.scratch")
+local signals = require("agentrun.base.signals")
 local tables = require("agentrun.base.tables")
 local texts = require("agentrun.project.merge.texts")
 local undo_records = require("agentrun.project.undo.record")
@@ -28,17 +29,22 @@ local applying = {}
 
 local MAX_PATCH_BYTES = 1 << 30
 
+local CLEAR_THE_WAY = "Move that out of the way, and try again"
+local SETTLE_CONFLICTS = "Set your changes to these aside, or settle them by hand after\n"
+  .. "  agentrun apply %s --allow-conflicts"
+
 ---@class agentrun.ApplyOptions
 ---@field root? string the top of the checkout; by default the one that the run worked on
 ---@field confirm? fun(doubts: string[]): true?, string? asked if there are any; none means yes
+---@field allows_conflicts? boolean all else is then written, and lines that conflict are marked
 
 --- Raises what forbids a merge, if anything does.
----@param conflicts string[]
-local function refuse(conflicts)
-  if conflicts[1] then
-    local text = "nothing was changed, because:\n  %s\nSet your own changes to these aside, or "
-      .. "merge by hand from agentrun diff"
-    failure.raise(failure.SYSTEM, text, table.concat(conflicts, "\n  "))
+---@param reasons string[]
+---@param remedy string
+local function refuse(reasons, remedy)
+  if reasons[1] then
+    local text = "nothing was changed, because:\n  %s\n%s"
+    failure.raise(failure.SYSTEM, text, table.concat(reasons, "\n  "), remedy)
   end
 end
 
@@ -52,9 +58,7 @@ local function work_out(past, root)
   local git <close> = texts.open(need(scratch:folder("merge")), function(paths)
     return origin.open_box(root, paths)
   end, repositories.find(root))
-  local outcome = merge.work_out(root, list, bases.read(past.folder), git)
-  refuse(outcome.conflicts)
-  return outcome
+  return merge.work_out(root, list, bases.read(past.folder), git)
 end
 
 --- The files that would make the user's own tools, git among them, run something.
@@ -79,6 +83,15 @@ local function sensitive_names(outcome)
   end)
 end
 
+--- The applications here that were killed while they wrote.
+---@param root string
+---@return agentrun.Application[]
+local function cut_short(root)
+  return tables.collect(applications.all(), function(application)
+    return application.cwd == root and not application.status and application
+  end)
+end
+
 --- Why a person should look first.
 ---@param past agentrun.PastRun
 ---@param outcome merge.Outcome
@@ -97,6 +110,10 @@ local function doubts_about(past, outcome, sensitive)
   if sensitive[1] then
     local text = "it changes what is protected, or what your own tools run unasked: "
     table.insert(doubts, text .. table.concat(sensitive, ", "))
+  end
+  for _, application in ipairs(cut_short(outcome.root)) do
+    local text = "run %s is only partly applied here; apply or undo that run first"
+    table.insert(doubts, text:format(application.applied))
   end
   return doubts
 end
@@ -121,11 +138,14 @@ local function take_back(application)
   return true
 end
 
---- Deals with what was killed here, so that its undo will not be mixed up with this merge.
+--- Deals with what was killed here, so that its undo will not be mixed up with this merge. An
+--- earlier try with the same run is taken back; what another has written stays.
+---@param run_id string
 ---@param root string
-local function clear_up(root)
-  for _, application in ipairs(applications.all()) do
-    if application.cwd == root and not application.status then
+local function clear_up(run_id, root)
+  for _, application in ipairs(cut_short(root)) do
+    local undo = undos.open(application, origin.open_box)
+    if application.applied == run_id or undo == false or undo and undo.record.is_undone then
       need(take_back(application))
     end
   end
@@ -137,9 +157,11 @@ local function clear_up(root)
   end
 end
 
+--- No signal that can be caught stops this halfway.
 ---@param past agentrun.PastRun
 ---@param outcome merge.Outcome
 local function write(past, outcome)
+  local _ <close> = signals.on_stop(function() end)
   local application = applications.begin(past.id, outcome.root)
   local conflicts, message =
     failure.attempt("write", write_merge, outcome, undo_records.folder(application.folder))
@@ -149,7 +171,7 @@ local function write(past, outcome)
   end
   if not conflicts or conflicts[1] or message then
     local is_back, trouble = take_back(application)
-    refuse(conflicts or {})
+    refuse(conflicts or {}, CLEAR_THE_WAY)
     failure.raise(failure.SYSTEM, "%s; %s", message, is_back and "nothing was changed" or trouble)
   end
 end
@@ -161,8 +183,11 @@ local function apply(past, options)
   local root = options.root or origin.root(past)
   local _ <close>, in_use = claims.seize(root, "agentrun apply")
   need(not in_use, in_use)
-  clear_up(root)
+  clear_up(past.id, root)
   local outcome = work_out(past, root)
+  if not options.allows_conflicts then
+    refuse(outcome.conflicts, SETTLE_CONFLICTS:format(past.id))
+  end
   if not outcome.files[1] then
     return outcome
   end
@@ -191,8 +216,9 @@ end
 function applying.lay(past, root)
   return failure.attempt("take up the changes of run " .. past.id, function()
     local outcome = work_out(past, root)
+    refuse(outcome.conflicts, SETTLE_CONFLICTS:format(past.id))
     local scratch <close> = need(scratches.create(root))
-    refuse(write_merge(outcome, need(scratch:folder("undo"))))
+    refuse(write_merge(outcome, need(scratch:folder("undo"))), CLEAR_THE_WAY)
     return outcome
   end)
 end

@@ -15,7 +15,7 @@ local need = failure.need
 
 local merge = {}
 
-local NEW_MODES = { file = tonumber("100644", 8), link = tonumber("120777", 8) }
+local FILE, FOLDER, LINK = tonumber("100000", 8), tonumber("40000", 8), tonumber("120777", 8)
 local READ, EXECUTE = tonumber("444", 8), tonumber("111", 8)
 local LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n"
 
@@ -26,11 +26,13 @@ local LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:%s\n
 ---@field text? string none if it goes
 ---@field mode? integer
 ---@field is_merged? boolean it holds changes of both sides
+---@field has_markers? boolean
 
 ---@class merge.Outcome
 ---@field root string
----@field files merge.File[] only those that are to change
+---@field files merge.File[] only those that are to change, some perhaps with conflict markers
 ---@field conflicts string[] in words
+---@field folder_mode integer for a new one
 
 --- A file that needs the run's hunks.
 ---@class merge.Job
@@ -45,6 +47,7 @@ local LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:%s\n
 ---@field texts merge.Texts
 ---@field bases table<string, string>
 ---@field jobs merge.Job[]
+---@field new_modes table<project.Kind, integer>
 local Merger = {}
 Merger.__index = Merger
 
@@ -102,18 +105,24 @@ local function as_base(text, id)
   end
 end
 
+---@param mode integer
+---@return integer
+local function executable(mode)
+  return mode | (mode & READ) >> 2
+end
+
 --- The user's permissions stay, but for what the run did to the right to execute.
 ---@param edit merge.Edit
 ---@param now project.Entry?
 ---@return integer
-local function mode_for(edit, now)
+function Merger:mode_for(edit, now)
   local new = assert(edit.new)
   local kept = now and now.kind == new.kind and now.mode
-  local mode = kept or NEW_MODES[new.kind]
+  local mode = kept or self.new_modes[new.kind]
   if new.kind == "link" or kept and edit.old and edit.old.is_executable == new.is_executable then
     return mode
   end
-  return new.is_executable and mode | (mode & READ) >> 2 or mode & ~EXECUTE
+  return new.is_executable and executable(mode) or mode & ~EXECUTE
 end
 
 ---@param edit merge.Edit
@@ -124,15 +133,13 @@ end
 
 ---@param job merge.Job
 ---@param text string?
----@param is_merged? boolean
-function Merger:settle(job, text, is_merged)
-  local now, mode = job.now, text and mode_for(job.edit, job.now)
+---@param how? { is_merged: boolean?, has_markers: boolean? }
+function Merger:settle(job, text, how)
+  local now, mode = job.now, text and self:mode_for(job.edit, job.now)
   if text ~= job.ours or mode ~= (now and now.mode) then
     local path = paths.join(self.root, job.edit.name)
-    table.insert(
-      self.files,
-      { path = path, now = now, text = text, mode = mode, is_merged = is_merged }
-    )
+    local file = { path = path, now = now, text = text, mode = mode }
+    table.insert(self.files, tables.merge(file, how or {}))
   end
 end
 
@@ -146,7 +153,7 @@ function Merger:patch_ours(job)
   local try = { { edit = edit, text = ours } }
   local patched = self.texts:patch(try, true) and { ours } or self.texts:patch(try)
   if patched then
-    self:settle(job, patched[1], true)
+    self:settle(job, patched[1], { is_merged = true })
   else
     self:conflict(edit, "has changed where the run changed it")
   end
@@ -227,10 +234,12 @@ function Merger:combine(job, theirs)
     ours, base = with_line_end(ours, ending), with_line_end(base, ending)
     theirs = with_line_end(theirs, ending)
   end
-  local merged = ours == base and theirs or self.texts:merge(ours, base, theirs)
-  if merged then
-    self:settle(job, merged, ours ~= base)
-  else
+  if ours == base then
+    return self:settle(job, theirs)
+  end
+  local merged, is_clean = self.texts:merge(ours, base, theirs)
+  self:settle(job, merged, { is_merged = true, has_markers = not is_clean })
+  if not is_clean then
     self:conflict(job.edit, "has changed where the run changed it")
   end
 end
@@ -263,6 +272,8 @@ end
 function merge.work_out(root, list, bases, texts)
   local disk <close> = disks.open({ root })
   local self = setmetatable({ root = root, disk = disk, bases = bases, texts = texts }, Merger)
+  local permissions = texts:new_permissions()
+  self.new_modes = { file = FILE | permissions, link = LINK }
   self.files, self.conflicts, self.jobs = {}, {}, {}
   for _, edit in ipairs(list) do
     self:add(edit)
@@ -271,7 +282,8 @@ function merge.work_out(root, list, bases, texts)
   local files = tables.sorted_by(self.files, function(file)
     return file.path
   end)
-  return { root = root, files = files, conflicts = self.conflicts }
+  local folder_mode = FOLDER | executable(permissions)
+  return { root = root, files = files, conflicts = self.conflicts, folder_mode = folder_mode }
 end
 
 return merge

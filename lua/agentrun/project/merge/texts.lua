@@ -1,7 +1,8 @@
---- Has git patch and merge texts. It sees only numbered files in a folder of ours, so no name, link,
---- attribute or merge driver of the project's has a say.
+--- Has git patch and merge texts. It sees only numbered files in a folder of ours, so no name,
+--- link, attribute or merge driver of the project's has a say.
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
+local fs = require("agentrun.core.fs")
 local git = require("agentrun.project.git.tools")
 local indexes = require("agentrun.project.git.index")
 local tables = require("agentrun.base.tables")
@@ -104,17 +105,25 @@ function Texts:patch(jobs, is_reversed)
   return patched
 end
 
---- Nil if both sides have changed the same lines.
+--- Where both sides have changed the same lines, the text has conflict markers.
 ---@param ours string
 ---@param base string
 ---@param theirs string
----@return string?
+---@return string merged
+---@return boolean is_clean
 function Texts:merge(ours, base, theirs)
-  self:write("ours", ours)
+  self:write("yours", ours)
   self:write("base", base)
-  self:write("theirs", theirs)
-  local command = self:command("sha1", { "merge-file", "ours", "base", "theirs" })
-  return self:fits(command) and self:take("ours") or nil
+  self:write("agent", theirs)
+  local is_clean = self:fits(self:command("sha1", { "merge-file", "yours", "base", "agent" }))
+  return self:take("yours"), is_clean
+end
+
+--- The permissions that the umask leaves a new file.
+---@return integer
+function Texts:new_permissions()
+  self:write("new", "")
+  return need(fs.stat(self.folder .. "/new")).mode & files.ORDINARY_FILE
 end
 
 --- A blob of the project's repository.

@@ -12,8 +12,6 @@ local turn = require("agentrun.project.undo.turn")
 
 local need = failure.need
 
-local NEW_FOLDER = tonumber("40755", 8)
-
 --- The steps that make the missing folders and, as git does, remove those that are left empty.
 ---@param outcome merge.Outcome
 ---@param disk project.Disk
@@ -29,7 +27,7 @@ local function folder_steps(outcome, disk)
   return tables.collect(tables.sorted_keys(is_needed), function(path)
     local now = states.entry(disk, path, true)
     local step = { path = path, role = "file", is_folder = true }
-    step.before = is_needed[path] and { mode = NEW_FOLDER } or nil
+    step.before = is_needed[path] and { mode = outcome.folder_mode } or nil
     step.after = now and states.of(now)
     return is_needed[path] == (now == nil) and step
   end)
@@ -66,7 +64,7 @@ local function with_drafts(record)
 end
 
 --- Returns what stands in the way, in which case nothing has changed. Raises a failure.
----@param outcome merge.Outcome one without conflicts
+---@param outcome merge.Outcome
 ---@param folder string a real path, for the undo's record
 ---@return string[] conflicts
 return function(outcome, folder)
