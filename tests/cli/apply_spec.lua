@@ -1,7 +1,10 @@
 local agentrun = require("support.agentrun")
+local batch = require("support.batch")
 local fs = require("support.fs")
 local git = require("support.git")
 local need = require("support.need")
+local process = require("support.process")
+local shell = require("support.shell")
 local shell_agent = require("support.shell_agent")
 local workdir = require("support.workdir")
 
@@ -55,6 +58,19 @@ local function after_a_copy(script, setting)
     assert.same(before, workdir.state(scene.folder))
     return said
   end
+
+  --- Runs agentrun on a terminal, and types an answer if it is to ask.
+  function scene.on_terminal(answer, ...)
+    local options = { binary = need("script"), stdin = true, cwd = scene.folder, home = scene.home }
+    local job = agentrun.start({ "-qefc", shell.quote(agentrun.binary, ...), "/dev/null" }, options)
+    if answer then
+      job:wait_until("the question", function()
+        return job:stdout():find("[y/N]", 1, true)
+      end)
+      job:send(answer .. "\n")
+    end
+    return job:wait()
+  end
   return scene
 end
 
@@ -88,13 +104,81 @@ describe("agentrun apply", function()
     assert.same(before, workdir.state(folder))
   end)
 
-  it("names every conflict, and changes nothing", function()
+  it("names every conflict, and changes nothing unless they are allowed", function()
     local scene = after_a_copy(EVERY_KIND)
     workdir.sh(scene.folder, "sed -i s/2/deux/ text; echo x | tee -a binary gone empty; rm dos")
     local said = scene.refuses("text has changed where the run changed it")
     for _, words in ipairs({ "binary has", "gone has", "empty is there", "dos is gone" }) do
       assert.matches(words, said)
     end
+    assert.matches("agentrun apply " .. scene.id .. " --allow-conflicts", said, 1, true)
+
+    local before = workdir.state(scene.folder)
+    local forced = scene.run("apply", "--allow-conflicts"):expect(1)
+    assert.matches("marked +text\n.*added +to%-folder/deep/file\n", forced.stdout)
+    assert.matches("left for you to settle:.*binary has", forced.stderr)
+    local marked = "1\n<<<<<<< yours\ndeux\n=======\ntwo\n>>>>>>> agent\n3\n"
+    assert.matches(marked, fs.read(scene.folder .. "/text"), 1, true)
+    assert.equal("gone\nx\n", fs.read(scene.folder .. "/gone"))
+    scene.run("undo"):expect(0)
+    assert.same(before, workdir.state(scene.folder))
+  end)
+
+  it("is whole or not there at all after a signal", function()
+    local scene = after_a_copy("rm gone; mkdir many; cd many; seq 400 | xargs touch")
+    local before = workdir.state(scene.folder)
+    local function interrupt(signal)
+      local job = agentrun.start({ "apply" }, { cwd = scene.folder, home = scene.home })
+      process.wait_until("the first change", function()
+        return not fs.exists(scene.folder .. "/gone")
+      end)
+      shell.try("kill", "-" .. signal, tostring(job.pid))
+      job:wait()
+      process.wait_until("the guard had ended", function()
+        return not process.find("__take-back")[1]
+      end)
+    end
+    interrupt("TERM")
+    assert.equal(400, #fs.list(scene.folder .. "/many"))
+    scene.run("undo"):expect(0)
+
+    interrupt("KILL")
+    if fs.exists(scene.folder .. "/many") then
+      assert.equal(400, #fs.list(scene.folder .. "/many"))
+      scene.run("undo"):expect(0)
+    end
+    assert.same(before, workdir.state(scene.folder))
+  end)
+
+  it("starts afresh after a crash of the machine, and warns another run of it", function()
+    local scene = after_a_copy("echo more | tee -a text tool")
+    local before = workdir.state(scene.folder)
+    scene.run("apply"):expect(0)
+    workdir.sh(scene.folder, "git checkout -q tool")
+    workdir.sh(scene.record .. "/..", [[sed -i 's/"status":/"unknown":/' *.applied/run.json]])
+    scene.run(table.unpack(shell_agent.arguments("rm gone", { "--copy" }))):expect(0)
+    scene.refuses(scene.id:gsub("%p", "%%%0") .. " is only partly applied")
+    assert.matches("text\n.*tool\n", scene.run("apply", scene.id):expect(0).stdout)
+    scene.run("undo"):expect(0)
+    assert.same(before, workdir.state(scene.folder))
+  end)
+
+  it("gives new files and folders what the umask allows", function()
+    local scene = after_a_copy("mkdir new; touch new/plain new/tool; chmod +x new/tool")
+    local wrapper = { "sh", "-c", 'umask 027 && exec "$@"', "sh" }
+    agentrun
+      .run({ "apply" }, { cwd = scene.folder, home = scene.home, wrapper = wrapper })
+      :expect(0)
+    local modes = shell.run("sh", "-c", 'cd "$0/new" && ls -ld . plain tool', scene.folder)
+    assert.matches("^drwxr%-x%-%-%-.*\n%-rw%-r%-%-%-%-%-.*\n%-rwxr%-x%-%-%-", modes)
+  end)
+
+  it("takes a batch's task", function()
+    local place = batch.place({ { id = "one", prompt = "echo new >code" } })
+    place:run():expect(0)
+    assert.equal("old\n", fs.read(place.cwd .. "/code"))
+    agentrun.run({ "apply" }, { cwd = place.cwd, home = place.home }):expect(0)
+    assert.equal("new\n", fs.read(place.cwd .. "/code"))
   end)
 
   it("keeps the user's file in a folder that was to become a file", function()
@@ -104,10 +188,11 @@ describe("agentrun apply", function()
   end)
 
   it("follows no link out of the workdir", function()
-    local scene, outside = after_a_copy("echo new >sub/new"), fs.temp_dir()
+    local scene = after_a_copy("echo new >sub/new; rm sub/file")
+    local outside = fs.temp_dir({ file = "sub\n" })
     workdir.sh(scene.folder, "mv sub was; ln -s " .. outside .. " sub")
     scene.refuses("sub is in the way of a folder")
-    assert.same({}, fs.list(outside))
+    assert.same({ "file" }, fs.list(outside))
     workdir.sh(scene.folder, "rm sub; mv was sub")
     scene.run("apply"):expect(0)
   end)
@@ -135,10 +220,12 @@ describe("agentrun apply", function()
     assert.equal("new\n", fs.read(scene.folder .. "/new"))
   end)
 
-  it("needs --yes for a run that did not pass, and names what tools would run", function()
+  it("asks about a run that did not pass, and names what tools would run", function()
     local scene = after_a_copy("echo x >.envrc", { "--check", "false", exit_code = 1 })
     assert.matches("run unasked: .envrc", scene.refuses("did not pass.*%-%-yes"))
-    scene.run("apply", "--yes"):expect(0)
+    assert.matches("did not pass", scene.on_terminal("", "apply"):expect(1).stdout)
+    assert.is_false(fs.exists(scene.folder .. "/.envrc"))
+    scene.on_terminal("y", "apply"):expect(0)
     assert.equal("x\n", fs.read(scene.folder .. "/.envrc"))
   end)
 
@@ -187,9 +274,13 @@ describe("agentrun apply", function()
 end)
 
 describe("agentrun diff", function()
-  it("gives a pipe the exact bytes, or counts them", function()
-    local scene = after_a_copy([[printf '\033[2J\377\r\n' >>text; printf 'a\0c' >binary]])
+  it("gives a pipe the exact bytes, spells them out for a terminal, or counts them", function()
+    local scene =
+      after_a_copy([[printf '\033[2J\377\342\200\256é\r\n' >>text; printf 'a\0c' >binary]])
     assert.equal(fs.read(scene.record .. "/changes.patch"), scene.run("diff"):expect(0).stdout)
+    local shown = scene.on_terminal(nil, "diff"):expect(0).stdout
+    assert.matches("\27[32m+^[[2J<FF>", shown, 1, true)
+    assert.matches("<U+202E>é^M\27[0m", shown, 1, true)
     assert.equal(
       "binary  binary\ntext    +1 -0\n2 files  +1 -0\n",
       scene.run("diff", scene.id, "--stat"):expect(0).stdout

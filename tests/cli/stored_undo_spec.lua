@@ -21,8 +21,11 @@ local function after_the_run(as_user)
   workdir.sh(scene.folder, fs.read(samples.path("undo-1/agent.sh")))
   scene.after = workdir.state(scene.folder)
   samples.install("undo-1/runs", runs, place)
+  function scene.run(...)
+    return agentrun.run({ ... }, options)
+  end
   function scene.undo(...)
-    return agentrun.run({ "undo", ... }, options)
+    return scene.run("undo", ...)
   end
   return scene
 end
@@ -43,6 +46,17 @@ describe("a run that release 0.1.0 recorded", function()
     assert.same(scene.before, workdir.state(scene.folder))
     assert.equal("staged by the user", git.run(scene.folder, "show", ":staged.txt"))
     git.run(scene.folder, "fsck", "--full")
+  end)
+
+  it("has a diff, and can be applied once it is undone", function()
+    local scene = after_the_run()
+    local contents = workdir.contents(scene.folder)
+    assert.matches("\n9 files ", scene.run("diff", "--stat"):expect(0).stdout)
+    scene.undo():expect(0)
+    scene.run("apply"):expect(0)
+    assert.same(contents, workdir.contents(scene.folder))
+    scene.undo():expect(0)
+    assert.same(scene.before, workdir.state(scene.folder))
   end)
 
   it("changes nothing under --dry-run", function()

@@ -418,6 +418,15 @@ return {
     is_hidden = true,
   },
   {
+    name = "__take-back",
+    module = "agentrun.cli.take_back",
+    usage = "__take-back ID",
+    summary = "Take back what an apply has written, if it is killed. The apply starts this.",
+    groups = {},
+    arguments = { ID },
+    is_hidden = true,
+  },
+  {
     name = "completions",
     usage = "completions bash|zsh|fish",
     summary = "Print the script with which a shell completes agentrun's words.",

@@ -68,9 +68,11 @@ local function visible(line)
     end))
   end
   local text = line:gsub("[\128-\255][\128-\191]*", spell)
-  return (text:gsub("[\0-\8\10-\31\127]", function(control)
-    return "^" .. string.char(control:byte() ~ 64)
-  end))
+  return (
+    text:gsub("[\0-\8\10-\31\127]", function(control)
+      return "^" .. string.char(control:byte() ~ 64)
+    end)
+  )
 end
 
 ---@param file file*

@@ -3,9 +3,11 @@
 local applications = require("agentrun.run.history.applications")
 local autorun = require("agentrun.verdict.autorun")
 local bases = require("agentrun.project.merge.bases")
+local child = require("agentrun.core.child")
 local claims = require("agentrun.project.claims")
 local edits = require("agentrun.project.merge.edits")
 local failure = require("agentrun.base.failure")
+local fd = require("agentrun.core.fd")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local history = require("agentrun.run.history")
@@ -17,6 +19,7 @@ local quote = require("agentrun.project.git.quote")
 local repositories = require("agentrun.project.git.repository")
 local scratches = require("agentrun.base.scratch")
 local signals = require("agentrun.base.signals")
+local stream = require("agentrun.base.stream")
 local tables = require("agentrun.base.tables")
 local texts = require("agentrun.project.merge.texts")
 local undo_records = require("agentrun.project.undo.record")
@@ -157,12 +160,33 @@ local function clear_up(run_id, root)
   end
 end
 
+--- Starts a process that waits until the pipe is closed, as it is when we are killed, and then
+--- takes back an application that is not whole. It has the pipe in place of its standard output.
+---@param application agentrun.Application
+---@return agentrun.Stream? pipe none if it could not start; the next apply or undo then does that
+local function post_guard(application)
+  local reader, writer = fd.pipe()
+  if not reader then
+    return nil
+  end
+  child.start({
+    arguments = { "__take-back", application.id },
+    inherits_variables = true,
+    folder = "/",
+    stdout = reader,
+    is_detached = true,
+  })
+  fd.close(reader)
+  return stream.own(writer --[[@as integer]])
+end
+
 --- No signal that can be caught stops this halfway.
 ---@param past agentrun.PastRun
 ---@param outcome merge.Outcome
 local function write(past, outcome)
   local _ <close> = signals.on_stop(function() end)
   local application = applications.begin(past.id, outcome.root)
+  local _ <close> = post_guard(application)
   local conflicts, message =
     failure.attempt("write", write_merge, outcome, undo_records.folder(application.folder))
   if conflicts and not conflicts[1] then
@@ -207,6 +231,22 @@ end
 ---@return string? message
 function applying.apply(past, options)
   return failure.attempt("apply run " .. past.id, apply, past, options or {})
+end
+
+--- What the guard of an application does once that has ended.
+---@param id string the application's
+---@return true?, string?
+function applying.take_back_if_cut_short(id)
+  local application = applications.unfinished(id)
+  if not application then
+    return true
+  end
+  local _ <close>, in_use = claims.seize(application.cwd, "agentrun apply")
+  if in_use then
+    return nil, in_use
+  end
+  -- Another apply may have seen to it meanwhile.
+  return not applications.unfinished(id) or take_back(application)
 end
 
 --- Merges a run into a folder of ours, such as a draft. There is no lock and no way back.

@@ -23,6 +23,13 @@ function applications.all()
   end)
 end
 
+---@param id string
+---@return agentrun.Application?
+function applications.unfinished(id)
+  local application = history.read(id) --[[@as agentrun.Application?]]
+  return application and application.applied and not application.status and application or nil
+end
+
 ---@param application agentrun.Application
 ---@return true?, string?
 function applications.save(application)
