@@ -38,7 +38,8 @@ end
 local function after_a_copy(script, setting)
   need("sandbox")
   setting = setting or {}
-  local scene = { folder = setting.folder or project(), home = fs.temp_dir() }
+  local home = fs.temp_dir({ [".gitconfig"] = "[user]\nname = Tester\nemail = t@example.com\n" })
+  local scene = { folder = setting.folder or project(), home = home }
   function scene.run_in(folder, ...)
     return agentrun.run({ ... }, { cwd = folder, home = scene.home })
   end
@@ -173,6 +174,40 @@ describe("agentrun apply", function()
     assert.matches("^drwxr%-x%-%-%-.*\n%-rw%-r%-%-%-%-%-.*\n%-rwxr%-x%-%-%-", modes)
   end)
 
+  it("makes the branch of a --branch run that failed, or merges its work", function()
+    local scene =
+      after_a_copy("sed -i s/2/two/ text", { "--branch=a", "--check=false", exit_code = 1 })
+    workdir.sh(scene.folder, "sed -i s/4/four/ text")
+    scene.refuses("did not pass.*%-%-yes", "--branch=b")
+    scene.refuses("exists already", "--branch=main", "--yes")
+    local said = scene.run("apply", scene.id, "--branch=b", "--yes"):expect(0).stdout
+    assert.matches("on the branch b, in 1 commit", said)
+    assert.matches("^1\ntwo\n3\n4\n", git.run(scene.folder, "show", "b:text"))
+    assert.matches("^1\n2\n3\nfour\n", fs.read(scene.folder .. "/text"))
+    scene.run("apply", "--yes"):expect(0)
+    assert.matches("^1\ntwo\n3\nfour\n", fs.read(scene.folder .. "/text"))
+  end)
+
+  it("asks nothing about a --branch run that passed", function()
+    local scene = after_a_copy("git mv text sub/moved; git commit -qm Move", { "--branch=a" })
+    scene.run("apply", "--branch=b"):expect(0)
+    assert.equal("Move", git.run(scene.folder, "log", "-1", "--format=%s", "b"))
+    scene.run("apply"):expect(0)
+    assert.equal(LINES, fs.read(scene.folder .. "/sub/moved"))
+    assert.is_false(fs.exists(scene.folder .. "/text"))
+  end)
+
+  it("says to undo a run first, if the one that went on from it conflicts", function()
+    local scene = after_a_copy("echo first >new")
+    local second = scene.run(table.unpack(shell_agent.arguments("echo second >new", { "--copy" })))
+    local summary = ("%s/../%s/run.json"):format(scene.record, second:first("start").run_id)
+    fs.write(summary, (fs.read(summary):gsub("^{", ('{"continues":"%s",'):format(scene.id))))
+    scene.run("apply", scene.id):expect(0)
+    scene.run("undo", scene.refuses("new is there already"):match("agentrun undo (%S+)")):expect(0)
+    scene.run("apply"):expect(0)
+    assert.equal("second\n", fs.read(scene.folder .. "/new"))
+  end)
+
   it("takes a batch's task", function()
     local place = batch.place({ { id = "one", prompt = "echo new >code" } })
     place:run():expect(0)
@@ -184,7 +219,8 @@ describe("agentrun apply", function()
   it("keeps the user's file in a folder that was to become a file", function()
     local scene = after_a_copy("rm -r to-file; echo flat >to-file")
     fs.write(scene.folder .. "/to-file/mine", "mine\n")
-    scene.refuses("to%-file is now a folder with other files")
+    scene.refuses("to%-file is now a folder with other files.*out of the way")
+    scene.refuses("has kept no commits. Switch to a new branch", "--branch=b")
   end)
 
   it("follows no link out of the workdir", function()

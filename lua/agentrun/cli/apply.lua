@@ -1,18 +1,23 @@
--- agentrun apply [ID]: merges a past run's changes into the checkout.
+-- agentrun apply [ID]: merges a past run's changes into the checkout, or makes its branch.
 
 local applying = require("agentrun.run.applying")
 local console = require("agentrun.base.console")
 local fd = require("agentrun.core.fd")
 local fs = require("agentrun.core.fs")
+local make_branch = require("agentrun.run.branch.from_record")
 local origin = require("agentrun.run.history.origin")
 local path = require("agentrun.base.path")
 local quote = require("agentrun.project.git.quote")
+local units = require("agentrun.report.formats.common.units")
 local user_agrees = require("agentrun.cli.agree")
+local works = require("agentrun.project.branch.work")
 
 local EXIT_DONE, EXIT_NOT_DONE = 0, 1
+local IS_DELIVERED = { finished = true, review = true }
 
 ---@class cli.ApplyOptions
 ---@field id? string
+---@field branch? string
 ---@field yes? boolean
 ---@field allow_conflicts? boolean
 
@@ -66,14 +71,47 @@ local function give_up(message)
   return EXIT_NOT_DONE
 end
 
+--- Asks only about a run whose verdict would have given it no branch.
+---@param past agentrun.PastRun
+---@param options cli.ApplyOptions
+---@return true?, string?
+local function may_have_branch(past, options)
+  if past.status == "running" then
+    return nil, ("run %s is still going; wait for it, or stop it"):format(past.id)
+  elseif not works.is_kept(past.folder) and works.left_draft(past.folder) then
+    return true -- The attempt says where its files are.
+  elseif not works.is_kept(past.folder) then
+    local text = "run %s has kept no commits. Switch to a new branch, run agentrun apply %s, "
+      .. "and commit"
+    return nil, text:format(past.id, past.id)
+  elseif options.yes or IS_DELIVERED[past.status] or past.reason == "delivery" then
+    return true
+  end
+  return confirm(past, { applying.doubt_about_verdict(past) })
+end
+
+---@param past agentrun.PastRun
 ---@param options cli.ApplyOptions
 ---@return integer exit_code
-return function(options)
-  local here = fs.realpath(".") or "."
-  local past, missing = origin.find(options.id, here)
-  if not past then
-    return give_up(missing)
+local function to_branch(past, options)
+  local is_allowed, refusal = may_have_branch(past, options)
+  if not is_allowed then
+    return give_up(refusal)
   end
+  local made, message = make_branch(past, assert(options.branch))
+  if not made then
+    return give_up(message)
+  end
+  local commits = units.plural(made.commits, made.signed and "signed commit" or "commit")
+  console.out(("Run %s is on the branch %s, in %s.\n"):format(past.id, made.branch, commits))
+  return EXIT_DONE
+end
+
+---@param past agentrun.PastRun
+---@param here string
+---@param options cli.ApplyOptions
+---@return integer exit_code
+local function to_checkout(past, here, options)
   local outcome, message = applying.apply(past, {
     root = origin.root_around(past, here),
     allows_conflicts = options.allow_conflicts,
@@ -90,4 +128,15 @@ return function(options)
     return give_up(text:format(table.concat(outcome.conflicts, "\n  "), past.id))
   end
   return EXIT_DONE
+end
+
+---@param options cli.ApplyOptions
+---@return integer exit_code
+return function(options)
+  local here = fs.realpath(".") or "."
+  local past, missing = origin.find(options.id, here)
+  if not past then
+    return give_up(missing)
+  end
+  return options.branch and to_branch(past, options) or to_checkout(past, here, options)
 end

@@ -320,6 +320,7 @@ return {
     groups = {},
     arguments = { ID },
     own = {
+      { flag = "--branch", value = "NAME", help = "Make a --branch run's branch instead." },
       { flag = "--yes", help = "Do not ask, even if the run did not pass." },
       { flag = "--allow-conflicts", help = "Apply what fits, and mark the lines that conflict." },
     },

@@ -33,6 +33,7 @@ local applying = {}
 local MAX_PATCH_BYTES = 1 << 30
 
 local CLEAR_THE_WAY = "Move that out of the way, and try again"
+local UNDO_EARLIER = "Its patch includes that of run %s, so first run\n  agentrun undo %s"
 local SETTLE_CONFLICTS = "Set your changes to these aside, or settle them by hand after\n"
   .. "  agentrun apply %s --allow-conflicts"
 
@@ -95,17 +96,39 @@ local function cut_short(root)
   end)
 end
 
+--- The id of a run that this one went on from, and whose application still stands here.
+---@param past agentrun.PastRun
+---@param root string
+---@return string?
+local function applied_forerunner(past, root)
+  local is_earlier, id = {}, past.continues
+  while id and not is_earlier[id] do
+    is_earlier[id], id = true, (history.read(id) or {}).continues
+  end
+  local standing = tables.find(applications.all(), function(application)
+    return application.cwd == root
+      and is_earlier[application.applied]
+      and not undos.is_undone(application.folder)
+  end)
+  return standing and standing.applied
+end
+
+--- That a run did not pass, if that is so.
+---@param past agentrun.PastRun
+---@return string?
+function applying.doubt_about_verdict(past)
+  local reason = past.reason and (" (%s)"):format(past.reason) or ""
+  local doubt = ("it did not pass: its status is %s%s"):format(past.status, reason)
+  return past.status ~= "finished" and doubt or nil
+end
+
 --- Why a person should look first.
 ---@param past agentrun.PastRun
 ---@param outcome merge.Outcome
 ---@param sensitive string[]
 ---@return string[]
 local function doubts_about(past, outcome, sensitive)
-  local doubts = {}
-  if past.status ~= "finished" then
-    local reason = past.reason and (" (%s)"):format(past.reason) or ""
-    doubts[1] = ("it did not pass: its status is %s%s"):format(past.status, reason)
-  end
+  local doubts = { applying.doubt_about_verdict(past) }
   if not origin.is_same_project(past, outcome.root) then
     local text = "it worked in %s, and %s is not known to be the same project"
     table.insert(doubts, text:format(quote(past.cwd), quote(outcome.root)))
@@ -209,8 +232,10 @@ local function apply(past, options)
   need(not in_use, in_use)
   clear_up(past.id, root)
   local outcome = work_out(past, root)
-  if not options.allows_conflicts then
-    refuse(outcome.conflicts, SETTLE_CONFLICTS:format(past.id))
+  if outcome.conflicts[1] and not options.allows_conflicts then
+    local earlier = applied_forerunner(past, root)
+    local remedy = earlier and UNDO_EARLIER:format(earlier, earlier)
+    refuse(outcome.conflicts, remedy or SETTLE_CONFLICTS:format(past.id))
   end
   if not outcome.files[1] then
     return outcome
