@@ -102,7 +102,9 @@ local function check_out(job, location, commit, root)
   end
   read_tree("-um")
   local index = indexes.of({ root = root, git_dir = git_dir, common_dir = git_dir })
-  local large = revisions.replace_pointers(location, root, index:paths())
+  local names, copier = index:paths(), job.draft.copier
+  copier.files = copier.files + #names -- The count decides whether anybody waits for their removal.
+  local large = revisions.replace_pointers(location, root, names)
   if large[1] then
     read_tree() -- git would take the new sizes for changes.
   end
