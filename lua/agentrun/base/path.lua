@@ -61,7 +61,7 @@ end
 ---@param name string
 ---@return string
 function path.base(name)
-  return name:match("[^/]*$")
+  return name:match("^.*/(.*)") or name
 end
 
 --- The rest of `name` after `folder`: "." for the folder itself, nil for a path outside it.

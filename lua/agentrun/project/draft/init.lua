@@ -8,7 +8,6 @@ local fs = require("agentrun.core.fs")
 local git_folders = require("agentrun.project.draft.git_folders")
 local overlaid = require("agentrun.project.draft.overlaid")
 local path = require("agentrun.base.path")
-local read_revision = require("agentrun.project.git.revision")
 local relocate = require("agentrun.project.draft.relocate")
 local revisions = require("agentrun.project.draft.revision")
 local tables = require("agentrun.base.tables")
@@ -162,8 +161,7 @@ function drafts.make(context, folder, selection)
   local inner = assert(path.relative(context.workdir, source))
   self.workdir = path.absolute(inner, self.root)
   if selection.revision then
-    local commit = read_revision(context, selection.revision, {}).commit
-    revisions.write(context, self, commit, selection.is_sealed)
+    revisions.write(context, self, selection.revision, selection.is_sealed)
   else
     working_tree.copy_all(context, self, selection)
   end

@@ -8,6 +8,7 @@ local fs = require("agentrun.core.fs")
 local git = require("agentrun.project.git.tools")
 local indexes = require("agentrun.project.git.index")
 local path = require("agentrun.base.path")
+local range = require("agentrun.project.git.range")
 local tables = require("agentrun.base.tables")
 local tree = require("agentrun.core.tree")
 
@@ -123,9 +124,10 @@ end
 
 ---@param context project.Context
 ---@param draft project.Draft
----@param commit string
+---@param revision string
 ---@param is_sealed? boolean no later commit is to be readable
-function revisions.write(context, draft, commit, is_sealed)
+function revisions.write(context, draft, revision, is_sealed)
+  local location = need(context.repository, context.workdir .. " is in no git repository")
   local blanks = context.store .. "/blank"
   local sealed_store = is_sealed and files.resolve(context.store) .. "/sealed" or nil
   need(files.make_folders(blanks))
@@ -135,7 +137,7 @@ function revisions.write(context, draft, commit, is_sealed)
   local tools <close> =
     git.tools(context.open_box, { read = { blanks }, write = { draft.root, sealed_store } })
   local job = { context = context, draft = draft, tools = tools, sealed_store = sealed_store }
-  check_out(job, assert(context.repository), commit, draft.root)
+  check_out(job, location, range.commit_of(tools, location, revision), draft.root)
 end
 
 return revisions

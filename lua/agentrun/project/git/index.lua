@@ -47,7 +47,10 @@ end
 function Index:paths(mode)
   local names = {}
   for _, half in ipairs(self.halves) do
-    local staged, position = half:staged(), 1
+    local staged = half:staged()
+    -- Searching is far quicker than unpacking.
+    local may_have_any = not mode or staged:find(string.pack("=I4", mode), 1, true)
+    local position = may_have_any and 1 or #staged + 1
     while position <= #staged do
       local own_mode, _, _, name, stop = string.unpack("=I4I4zz", staged, position)
       if name ~= "" and own_mode == (mode or own_mode) then
