@@ -7,14 +7,51 @@ local SIGNS = { lower = 1, higher = -1 }
 --- grep exits 1 when it counts nothing, which would hide how the command before it has ended.
 local CALM_GREP = 'grep() { command grep "$@" || [ $? = 1 ]; }\n'
 
+--- The other searches, and their exit codes for no match, alone and under xargs.
+local SEARCHES = { "git grep", "xargs[^|]*grep", "[ef]grep", "%f[%w]rg%s" }
+local NOTHING_FOUND = { [1] = true, [123] = true }
+
+--- What is left of a failure whose exit code a script or a `$(…)` has dropped.
+local MISSING = {
+  ": not found",
+  "command not found",
+  "No such file",
+  "No module named",
+  "Cannot find module",
+}
+
 ---@class agentrun.Ratchet
 ---@field run string a shell command that prints the number
 ---@field better? "lower"|"higher" lower by default
 ---@field name? string what the number is, such as "warnings"
 ---@field measured_by? string|string[] globs of the files that decide how it is measured
 
---- A linter may fail for as long as it finds something, and a search that finds nothing exits 1.
---- Any other new failure may be why the number is low.
+---@param text string
+---@param patterns string[]
+---@return boolean
+local function mentions_any(text, patterns)
+  for _, pattern in ipairs(patterns) do
+    if text:find(pattern) then
+      return true
+    end
+  end
+  return false
+end
+
+--- Whether a failure is only that of a search that has found nothing.
+---@param command string
+---@param result agentrun.ExecResult
+---@return boolean
+local function has_found_nothing(command, result)
+  local is_search = not command:find("|") or mentions_any(command, SEARCHES)
+  return NOTHING_FOUND[result.exit_code] == true
+    and is_search
+    and result.stderr == ""
+    and not command:find("2>")
+end
+
+--- A linter may fail for as long as it finds something. Any other failure may be why the number is
+--- low, and a 0 from a command that fails is no measurement, even if it failed before too.
 ---@param command string
 ---@param result agentrun.ExecResult
 ---@param old_code? integer
@@ -22,8 +59,13 @@ local CALM_GREP = 'grep() { command grep "$@" || [ $? = 1 ]; }\n'
 local function new_number(command, result, old_code)
   local number, problem = number_in(result)
   local code = result.exit_code
-  local found_nothing = number == 0 and code == 1 and result.stderr == "" and not command:find("2>")
-  if number and code ~= 0 and code ~= old_code and not found_nothing then
+  if number == 0 then
+    local has_failed = code ~= 0 and not has_found_nothing(command, result)
+    if has_failed or mentions_any(result.stderr, MISSING) then
+      local fault = "it exited with code %d and measured nothing\n%s"
+      return nil, fault:format(code, result.stderr:sub(-300))
+    end
+  elseif number and code ~= 0 and code ~= old_code then
     return number, ("it exited with code %d, and with %d before"):format(code, old_code)
   end
   return number, problem

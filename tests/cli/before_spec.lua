@@ -96,6 +96,18 @@ describe("ratchet", function()
     assert.matches("exited with code 1", run("rm code", { piped }):expect(1).ending.detail)
   end)
 
+  it("does not hold from 0 to 0 if nothing was measured", function()
+    for _, command in ipairs({
+      "cat absent 2>&1 | grep -c TODO",
+      "sh -c 'echo no settings; exit 1' | grep -c TODO",
+      "sh -c 'absent-linter | wc -l'",
+    }) do
+      local result = run("", { "--policy=ratchet=" .. command }):expect(1)
+      assert.matches("measured nothing", result.ending.detail)
+    end
+    run("", { "--policy=ratchet=echo code | xargs grep FIXME | wc -l" }):expect(0)
+  end)
+
   it("measures with the script as it was, too", function()
     local files = { code = "TODO\n", ["count.py"] = "grep -c TODO code\n" }
     local arguments = { "--policy=ratchet=sh count.py" }
