@@ -1,4 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
+local author = require("agentrun.policies.author")
 local offences = require("agentrun.policy.offences")
 
 --- A name that no glob spells out.
@@ -49,7 +50,7 @@ return function(globs, ...)
           end
         end
       end
-      return offences("the agent changed forbidden files", paths)
+      return offences(author(run) .. " changed forbidden files", paths)
     end,
   }
 end

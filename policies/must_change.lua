@@ -1,4 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
+local author = require("agentrun.policies.author")
 
 --- Fails a run in which the agent changed no file, or none that the globs match.
 ---@param globs? string|string[]
@@ -15,7 +16,7 @@ return function(globs, ...)
         end
       end
       local wanted = type(globs) == "table" and table.concat(globs, ", ") or globs
-      return false, "the agent changed no file" .. (wanted and " in " .. wanted or "")
+      return false, author(run) .. " changed no file" .. (wanted and " in " .. wanted or "")
     end,
   }
 end

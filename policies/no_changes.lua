@@ -1,4 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
+local author = require("agentrun.policies.author")
 local offences = require("agentrun.policy.offences")
 
 --- Fails a run in which the agent changed any file.
@@ -12,7 +13,7 @@ return function(...)
       for index, change in ipairs(run.changes) do
         paths[index] = change.path
       end
-      return offences("the agent changed files", paths)
+      return offences(author(run) .. " changed files", paths)
     end,
   }
 end

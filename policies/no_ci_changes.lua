@@ -1,4 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
+local author = require("agentrun.policies.author")
 local offences = require("agentrun.policy.offences")
 
 --- From the repository's root, in lower case. A folder stands for all that is in it.
@@ -49,7 +50,7 @@ return function(more, ...)
           table.insert(paths, path)
         end
       end
-      return offences("the agent changed CI files", paths)
+      return offences(author(run) .. " changed CI files", paths)
     end,
   }
 end

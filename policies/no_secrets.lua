@@ -1,4 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
+local author = require("agentrun.policies.author")
 local offences = require("agentrun.policy.offences")
 local patch = require("agentrun.text.patch")
 local secrets = require("agentrun.text.secrets")
@@ -83,7 +84,7 @@ return function(except, ...)
           scan_whole(run, change, found)
         end
       end
-      return offences("the agent added secrets", found)
+      return offences(author(run) .. " added secrets", found)
     end,
   }
 end

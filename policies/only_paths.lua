@@ -1,4 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
+local author = require("agentrun.policies.author")
 local offences = require("agentrun.policy.offences")
 
 --- Fails a run that added, changed or deleted a file that none of the globs matches.
@@ -16,7 +17,7 @@ return function(globs, ...)
           paths[#paths + 1] = change.path
         end
       end
-      return offences("the agent changed files outside the allowed paths", paths)
+      return offences(author(run) .. " changed files outside the allowed paths", paths)
     end,
   }
 end

@@ -1,6 +1,8 @@
 local arguments = require("agentrun.policy.arguments")
+local author = require("agentrun.policies.author")
 local manifests = require("agentrun.policies.no_new_dependencies.manifests")
 local offences = require("agentrun.policy.offences")
+local read = require("agentrun.policies.no_new_dependencies.read")
 
 --- What the changed manifests declare in one tree. They are taken together, so that a dependency
 --- may move from one to another.
@@ -22,8 +24,14 @@ local function declared_in(tree, changes, absent)
       if not names then
         return nil, ("%s are unknown: %s"):format(change.path, problem)
       end
+      -- What was only locked before is new to a manifest. A first lock file has nothing to be
+      -- compared with, so only its sources count.
+      local group = kind.ecosystem .. (kind.is_lock and " lock " or " ")
+      local is_first = kind.is_lock and change.kind == "added"
       for _, name in ipairs(names) do
-        found[kind.ecosystem .. " " .. name] = ("%s (%s)"):format(name, change.path)
+        if not is_first or read.names_source(name) then
+          found[group .. name] = ("%s (%s)"):format(name, change.path)
+        end
       end
     end
   end
@@ -47,11 +55,11 @@ local function check(run, changes)
     added[#added + 1] = not old[key] and description or nil
   end
   table.sort(added)
-  return offences("the agent added dependencies", added)
+  return offences(author(run) .. " added dependencies", added)
 end
 
---- Fails a run after which a manifest names a package that it did not name before, or takes one
---- from another place.
+--- Fails a run after which a manifest or a lock file names a package that it did not name before,
+--- or takes one from another place.
 ---@param except? string|string[] globs of files to overlook, such as test fixtures
 ---@return agentrun.Policy
 return function(except, ...)

@@ -1,6 +1,7 @@
--- What manifests declare.
+-- What manifests and lock files declare.
 
 local encoding = require("agentrun.text.encoding")
+local locks = require("agentrun.policies.no_new_dependencies.locks")
 
 local manifests = {}
 
@@ -18,15 +19,18 @@ local ECOSYSTEMS = {
 ---@class dependencies.Kind
 ---@field ecosystem string
 ---@field reader dependencies.Reader
+---@field is_lock boolean
 
 --- Nothing for a file that declares no dependencies.
 ---@param path string
 ---@return dependencies.Kind?
 function manifests.kind_of(path)
-  for ecosystem, readers in pairs(ECOSYSTEMS) do
-    for pattern, reader in pairs(readers) do
-      if ("/" .. path):find(pattern .. "$") then
-        return { ecosystem = ecosystem, reader = reader }
+  for _, group in ipairs({ ECOSYSTEMS, locks }) do
+    for ecosystem, readers in pairs(group) do
+      for pattern, reader in pairs(readers) do
+        if ("/" .. path):find(pattern .. "$") then
+          return { ecosystem = ecosystem, reader = reader, is_lock = group == locks }
+        end
       end
     end
   end

@@ -56,6 +56,13 @@ function read.registry(url)
   return "the registry " .. url:gsub("/+$", "")
 end
 
+--- Whether a name is one that `read.from` gave a source, or `read.registry` made.
+---@param name string
+---@return boolean
+function read.names_source(name)
+  return (name:find(" from ", 1, true) or name:find("^the registry ")) ~= nil
+end
+
 ---@param line string
 function read.refuse(line)
   error(("`%s` is not understood"):format(line:match("^%s*(.*)"):sub(1, 80)), 0)

@@ -161,3 +161,57 @@ describe("no_new_dependencies", function()
     assert.is_nil(check("notes.txt", "", "[a"))
   end)
 end)
+
+-- What a lock file starts with, one package in it, and what it ends with.
+local ARCHIVE = "https://HOST/NAME/-/NAME-VERSION.tgz"
+local TOML = '[[package]]\nname = "NAME"\nversion = "VERSION"\n'
+local LOCKS = {
+  ["package-lock.json"] = {
+    '{ "packages": { "": {}',
+    ', "node_modules/NAME": { "resolved": "' .. ARCHIVE .. '" }',
+    "} }",
+  },
+  ["npm-shrinkwrap.json"] = {
+    '{ "dependencies": { "z": { "version": "1" }',
+    ', "NAME": { "version": "VERSION", "resolved": "' .. ARCHIVE .. '" }',
+    "} }",
+  },
+  ["yarn.lock"] = { "# v1\n", '"NAME@^VERSION":\n  resolved "' .. ARCHIVE .. '#00"\n' },
+  ["berry/yarn.lock"] = { "", '"NAME@npm:^1":\n  resolution: "NAME@npm:VERSION"\n' },
+  ["pnpm-lock.yaml"] = {
+    "packages:\n",
+    "  NAME@VERSION:\n    resolution: {tarball: " .. ARCHIVE .. "}\n",
+  },
+  ["bun.lock"] = { '{ "packages": {', '"NAME": ["NAME@VERSION", "' .. ARCHIVE .. '", {}],', "} }" },
+  ["Cargo.lock"] = { "", TOML .. 'source = "registry+https://HOST/"\n' },
+  ["uv.lock"] = { "", TOML .. 'source = { registry = "https://HOST" }\n' },
+  ["poetry.lock"] = { "", TOML .. "files = []\n" },
+  ["Pipfile.lock"] = { '{ "default": { "z": {}', ', "NAME": { "version": "==VERSION" }', "} }" },
+  ["Gemfile.lock"] = { "", "GEM\n  remote: https://HOST/\n  specs:\n    NAME (VERSION)\n" },
+  ["gradle.lockfile"] = { "# Locked\n", "g:NAME:VERSION=compileClasspath\n" },
+}
+
+describe("no_new_dependencies, in a lock file,", function()
+  for path, parts in pairs(LOCKS) do
+    local function lock(names, version, host)
+      local entries = names:gsub(".", function(name)
+        local values = { NAME = name, VERSION = version, HOST = host or "example.com" }
+        return (parts[2]:gsub("%u+", values))
+      end)
+      return parts[1] .. entries .. (parts[3] or "")
+    end
+
+    it("finds a new package or source, and lets a version change: " .. path, function()
+      local old = lock("a", "1.0.0")
+      assert.is_nil(check(path, old, lock("a", "2.0.0")))
+      assert.matches("[ :]b %(", check(path, old, lock("ab", "1.0.0")))
+      if parts[2]:find("HOST") then
+        local moved = lock("a", "1.0.0", "other.example.com")
+        assert.matches("the registry https://other.example.com", check(path, old, moved))
+        assert.matches("the registry https://other.example.com", check(path, nil, moved))
+      else
+        assert.is_nil(check(path, nil, old))
+      end
+    end)
+  end
+end)
