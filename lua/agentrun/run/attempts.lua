@@ -1,5 +1,6 @@
 -- --attempts: sends failed checks back to the agent, under one baseline, budget and clock.
 
+local catalog = require("agentrun.verdict.policy.catalog")
 local clocks = require("agentrun.run.clocks")
 local json = require("agentrun.core.json")
 local system = require("agentrun.core.system")
@@ -31,6 +32,20 @@ function attempts.begin(run, checkout, driver)
   return setmetatable({ run = run, checkout = checkout, driver = driver, number = 1 }, Attempts)
 end
 
+--- Whether what a check or a policy says could come from hidden tests. A script's policy is shown
+--- every result. The built-in ones repeat none, but under --clean-checks they read those files.
+---@param check agentrun.CheckResult
+---@param values table
+---@return boolean
+local function may_know_hidden(check, values)
+  if check.kind == "check" then
+    return true
+  elseif check.name == "review" or check.name == "output_schema" then
+    return false
+  end
+  return values.clean_checks == true or not tables.index_of(catalog.names, check.name)
+end
+
 --- Under --hidden-tests, a check's output and the names of its tests would give those away.
 ---@param run agentrun.RunState
 ---@return string
@@ -38,7 +53,8 @@ local function describe_failures(run)
   local has_hidden = run.config.values.hidden_tests[1] ~= nil
   local failed = tables.collect(run.ledger.run.checks, function(check)
     if not check.passed then
-      local detail = has_hidden and check.kind == "check" and HIDDEN or check.detail
+      local detail = has_hidden and may_know_hidden(check, run.config.values) and HIDDEN
+        or check.detail
       local ending = detail == "" and "." or ":\n" .. detail
       return ("The %s `%s` failed%s"):format(check.kind, check.name, ending)
     end
