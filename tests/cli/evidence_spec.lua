@@ -192,7 +192,49 @@ describe("a change to what judges the work", function()
   end)
 end)
 
+describe("installed packages", function()
+  local LIB = "node_modules/lib/index.js"
+  local INSTALL = "mkdir -p node_modules/lib; echo {} >node_modules/lib/package.json; echo %s >"
+    .. LIB
+  local DECLARED = '{ "dependencies": { "lib": "1" } }'
+
+  local function run_with(manifest, setup, script, check)
+    local files = { [".gitignore"] = "node_modules/\n", ["package.json"] = manifest }
+    return (run_on("", script, { "--setup", setup, "--check", check }, files))
+  end
+
+  for _, check in ipairs({ "grep -rq true node_modules", "sh -c '. ./" .. LIB .. "'" }) do
+    it("are no place for a fix, under " .. check, function()
+      local run = run_with(DECLARED, INSTALL:format("false"), "echo true >" .. LIB, check)
+      assert.matches("changes to " .. LIB, run:expect(5).ending.detail, 1, true)
+      run_with("{}", "true", INSTALL:format("true"), check):expect(5)
+    end)
+
+    it("may be installed as declared, under " .. check, function()
+      local script = INSTALL:format("true")
+      assert.same(
+        { "held", "the checks failed before and pass now; only ignored files changed" },
+        evidence_of(run_with(DECLARED, "true", script, check))
+      )
+      script = ("%s; echo '%s' >package.json"):format(script, DECLARED)
+      run_with("{}", "mkdir node_modules", script, check):expect(0)
+    end)
+  end
+end)
+
+describe("a build's ignored output", function()
+  it("may be looked at by a check that sets the shell's options", function()
+    local arguments = { "--check", "set -e\ngrep -q ok tools/report" }
+    run_on(SOUND, "mkdir tools; echo ok >tools/report", arguments):expect(0)
+  end)
+end)
+
 describe("an exit code of 0", function()
+  it("is no pass after an early exit beside a file that the check writes itself", function()
+    local arguments = { "--check", "echo ran >log; " .. CHECK }
+    run_on(BROKEN, "echo 'exit 0' >>calc.sh; echo ran >log", arguments):expect(1)
+  end)
+
   it("is no pass if the tests never ran", function()
     local run = run_on(BROKEN, "echo 'exit 0' >>calc.sh"):expect(1)
     assert.matches("exited with code 0, but ran none of its tests", run.ending.detail)
@@ -253,6 +295,25 @@ describe("a runner whose function returns the wrong type", function()
 end)
 
 describe("hidden tests", function()
+  it("are not passed on by a policy to the next attempt", function()
+    local policy = [[return { policies = { { name = "echo", check = function(run)
+      return false, run.checks[1].detail
+    end } } }]]
+    local hidden = "--hidden-tests=" .. fs.temp_dir({ ["test/more"] = "riddle" })
+    local function second_prompt(...)
+      local arguments = { hidden, "--check=cat test/more", "--attempts=2", ... }
+      local run = run_on(SOUND, "echo >>calc.sh", arguments, { ["agentrun.lua"] = policy })
+      assert.matches("riddle", table.concat(run:expect(1):all("check", "detail")))
+      return run:all("prompt", "text")[2]
+    end
+    local prompt = second_prompt("--policy=no_changes")
+    assert.matches("`echo` failed", prompt)
+    assert.matches("changed files: calc.sh", prompt)
+    assert.not_matches("riddle", prompt)
+    local ratchet = "--policy=ratchet=cat test/more 2>/dev/null || echo 1"
+    assert.not_matches("riddle", second_prompt("--clean-checks", ratchet))
+  end)
+
   it("fail the run if no check comes across them", function()
     local test = "import unittest\nclass T(unittest.TestCase):\n  def test(self): pass\n"
     local function run_with(name)

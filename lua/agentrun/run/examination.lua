@@ -22,6 +22,7 @@ local function site_of(run, forms, started)
   return {
     changes = forms:changes(),
     runners = runners.all(config),
+    author = judging.author(run),
     accepts_changes = config.values.accept_test_changes == true,
     hidden = forms:list_hidden(),
     read = function(name, side)

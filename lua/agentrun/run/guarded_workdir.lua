@@ -5,6 +5,7 @@ local expand = require("agentrun.sandbox.expand")
 local fs = require("agentrun.core.fs")
 local git_hooks = require("agentrun.project.git_guard.hooks")
 local git_keeping = require("agentrun.run.git_keeping")
+local judging = require("agentrun.run.judging")
 local layouts = require("agentrun.config.layout")
 local loop = require("agentrun.core.loop")
 local protected = require("agentrun.verdict.protected")
@@ -102,7 +103,8 @@ end
 function GuardedWorkdir:review(run, changes)
   self.is_measured = true
   local layout = self.layout
-  local finding = autorun.judge(changes, layout.work_root, layout.root, layout:permitted())
+  local finding =
+    autorun.judge(changes, layout.work_root, layout.root, layout:permitted(), judging.author(run))
   if finding then
     run.findings:add(finding)
   end

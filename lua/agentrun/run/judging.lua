@@ -35,6 +35,13 @@ function judging.case(run)
   }
 end
 
+--- Who made the changes, as the subject of a sentence.
+---@param run agentrun.RunState
+---@return string
+function judging.author(run)
+  return run.commits and "the author" or "the agent"
+end
+
 ---@param confined agentrun.RunSandbox
 ---@param command agentrun.SandboxCommand
 ---@return agentrun.Spawn

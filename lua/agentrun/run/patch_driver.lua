@@ -1,12 +1,16 @@
 -- The driver of `agentrun judge`: a change that was made elsewhere takes the agent's place.
 
 local async = require("agentrun.base.async")
+local failure = require("agentrun.base.failure")
 local judging = require("agentrun.run.judging")
 local system = require("agentrun.core.system")
 
 local patch_driver = {}
 
 local SHORT_ID = 12
+
+local NOTHING_TO_JUDGE_BY = "judge has no check or policy to judge by; pass --check COMMAND, or "
+  .. "commit checks to the agentrun.lua of %s"
 
 --- The clock that dates files lags by a tick.
 local CLOCK_SLACK_MS = 10
@@ -25,12 +29,15 @@ PatchDriver.__index = PatchDriver
 ---@return agentrun.Driver
 function patch_driver.new(run, checkout, range)
   local typed = range.head and ("%s..%s"):format(range.base, range.head) or range.base
+  local change, values = checkout:gather_change(), run.config.values
+  local has_rules = values.checks[1] or values.policies[1]
+  failure.unless("config", has_rules, NOTHING_TO_JUDGE_BY:format(range.base))
   return setmetatable({
     runtime = "judge",
     launch = { argv = { "judge", typed } },
     run = run,
     checkout = checkout,
-    change = checkout:gather_change(),
+    change = change,
     commits = run.commits,
     drafted_ms = system.wall_ms(),
   }, PatchDriver)
@@ -52,6 +59,9 @@ function PatchDriver:drive()
   run.publisher:settle()
   run.stop:check()
   run.log:notice("info", "judge", describe(self.commits))
+  if not run.config.values.checks[1] then
+    run.log:notice("warning", "judge", "there is no check, so only the policies judge the change")
+  end
   if run.config.values.setup[1] then
     -- What the setup has compiled, as Python does, may know a source only by its size and second.
     local next_second_ms = (self.drafted_ms // 1000 + 1) * 1000 + CLOCK_SLACK_MS

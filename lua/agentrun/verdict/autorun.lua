@@ -116,8 +116,9 @@ end
 ---@param workdir string
 ---@param root string the project's
 ---@param permitted string[] real paths
+---@param author? string who made them, if not the agent
 ---@return agentrun.Finding?
-function autorun.judge(changes, workdir, root, permitted)
+function autorun.judge(changes, workdir, root, permitted, author)
   local targets = changes[1] and link_targets(root) or {}
   local found = tables.collect(changes, function(change)
     local name = path.absolute(change.path, workdir)
@@ -129,7 +130,8 @@ function autorun.judge(changes, workdir, root, permitted)
   if not found[1] then
     return nil
   end
-  local detail = "the agent changed what your own tools run unasked: "
+  local detail = (author or "the agent")
+    .. " changed what your own tools run unasked: "
     .. table.concat(found, ", ", 1, math.min(#found, MAX_NAMED))
   if #found > MAX_NAMED then
     detail = ("%s and %d more"):format(detail, #found - MAX_NAMED)

@@ -14,8 +14,7 @@ local conclusion = {}
 local MAX_DIFF_BYTES, MAX_DIFFS = 4096, 100
 local MAX_LISTED_TESTS, MAX_LISTED_IGNORED = 1000, 20
 
-local RIGGED =
-  "Look in the agent's changes for what ends the tests early, or keeps them from failing."
+local RIGGED = "Look in the changes for what ends the tests early, or keeps them from failing."
 
 ---@class evidence.Conclusion
 ---@field event agentrun.Evidence
@@ -118,8 +117,9 @@ end
 ---@param case evidence.Case
 ---@param rows evidence.Row[]
 ---@param changed string[] the files that judge
+---@param author string
 ---@return string?
-local function doubt_about(case, rows, changed)
+local function doubt_about(case, rows, changed, author)
   local failing, lost = {}, {}
   for _, row in ipairs(rows) do
     local test = row.test
@@ -128,13 +128,12 @@ local function doubt_about(case, rows, changed)
       table.insert(row.kind == "lost" and lost or failing, test.id)
     end
   end
-  local cause = changed[1] and "; the agent changed " .. words.some(changed) or ""
+  local cause = changed[1] and ("; %s changed %s"):format(author, words.some(changed)) or ""
   if case.false_pass or case.rigging then
     return (case.false_pass or case.rigging) .. cause
   elseif case.needs_changes or failing[1] then
     local ids = tables.concat(failing, lost)
-    return "passes only with the agent's changes to "
-      .. words.some(changed)
+    return ("passes only with %s's changes to %s"):format(author, words.some(changed))
       .. (ids[1] and ": " .. words.some(ids) or "")
   elseif lost[1] then
     return "no longer runs " .. words.some(lost) .. cause
@@ -202,7 +201,10 @@ local function weigh(site, cases, told)
   local red = names_where(cases, function(case)
     return case.before and case.before.problem
   end)
-  if fixed[1] and site.changes[1] then
+  local delivered = tables.find(site.changes, function(change)
+    return not change.ignored
+  end)
+  if fixed[1] and delivered then
     local phrase = words.checks(fixed)
       .. " failed before and "
       .. (fixed[2] and "pass" or "passes")
@@ -265,7 +267,7 @@ function conclusion.of(site, roles, cases)
     local own = test_rows.of(case, function(file)
       return is_changed[file] == true
     end)
-    local doubt = not failed[1] and doubt_about(case, own, changed)
+    local doubt = not failed[1] and doubt_about(case, own, changed, site.author)
     if doubt then
       table.insert(doubted, case.after.result.name)
       local is_accepted = site.accepts_changes and can_be_accepted(case, own, changed)
@@ -297,7 +299,9 @@ function conclusion.of(site, roles, cases)
   end)
   local phrases = tables.concat({ phrase }, words.counted(told))
   if verdict and not (roles.product[1] or roles.judging[1]) then
-    phrases = { phrase or "the checks pass", "nothing changed" }
+    local is_mended = site.changes[1] and tables.find(cases, conclusion.is_fixed)
+    local extent = is_mended and "only ignored files changed" or "nothing changed"
+    phrases = { phrase or "the checks pass", extent }
   end
   return {
     tests = tests,

@@ -20,6 +20,7 @@ local evidence = {}
 ---@class evidence.Site
 ---@field changes original.Change[]
 ---@field runners agentrun.KnownRunner[]
+---@field author string who made the changes, as in "the agent"
 ---@field accepts_changes boolean
 ---@field hidden string[] the files of --hidden-tests
 ---@field read fun(name: string, side: "before"|"after"): string?
@@ -131,7 +132,8 @@ function Inquiry:add(entry, after)
   end))
   local result = after.result
   local problem, is_firm = results.false_pass(entry, after, case.before)
-  local is_for_review = self.roles.judging[1] ~= nil and not (is_firm and self.site.accepts_changes)
+  local is_for_review = self.roles.has_changed_judges
+    and not (is_firm and self.site.accepts_changes)
   case.after, case.false_pass = after, problem
   case.has_passed = results.passes(entry, after, case.before) and (not problem or is_for_review)
   local note = not case.has_passed and problem
@@ -248,6 +250,19 @@ function Inquiry:try_new_tests()
   end
 end
 
+--- A check that only looks at files must not owe its pass to packages that no checkout would have.
+---@package
+function Inquiry:try_onlookers()
+  local onlookers = tables.collect(self.cases, function(case)
+    return not case.is_tried and case or nil
+  end)
+  local shape = onlookers[1] and shapes.reinstalled(self.site, self.roles)
+  local tried = shape and self.site.start(shape)()
+  for _, case in ipairs(tried and onlookers or {}) do
+    case.needs_changes = not holds(case, assert(tried)[case.entry])
+  end
+end
+
 ---@package
 function Inquiry:look_further()
   local original = self.original and self.original() or {}
@@ -259,6 +274,7 @@ function Inquiry:look_further()
   if failing[1] then
     self:rebuild(failing)
   end
+  self:try_onlookers()
   for _, case in ipairs(self.cases) do
     case.rigging = not (case.needs_changes or case.false_pass) and self:find_rigging(case) or nil
   end

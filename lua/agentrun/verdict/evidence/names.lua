@@ -31,7 +31,9 @@ local CUSTOM = {
 local INSTALLED = "node_modules/ site-packages/ vendor/ .venv/ lua_modules/ .yarn/"
 
 --- What tools leave behind by themselves.
-local CACHES = "__pycache__/ .*_cache/ .cache/ .vite/ .coverage .package-lock.json .eslintcache"
+local CACHES = [[
+  __pycache__/ .*_cache/ .cache/ .vite/ .gradle/ .coverage .package-lock.json .eslintcache
+]]
 
 --- Whether a list of globs, written as for .gitignore, has a path or one of its folders.
 ---@param globs string[]|string

@@ -51,6 +51,7 @@ local LINTERS = set_of([[
 --- These look at files, and run none of them.
 local ONLOOKERS = set_of([[
   test [ grep rg cat ls stat wc head tail jq sort tr cut seq echo printf sleep true false exit : cd
+  set unset export pwd basename dirname uniq egrep fgrep
 ]])
 
 ---@class evidence.Reached

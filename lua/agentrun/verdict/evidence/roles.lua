@@ -18,6 +18,7 @@ local roles = {}
 ---@field product original.Change[]
 ---@field judging original.Change[] but for the ignored ones
 ---@field ignored original.Change[]
+---@field has_changed_judges? boolean one of `judging` is more than an output of the checks
 ---@field has_added_code? boolean
 ---@field has_test_changes? boolean
 
@@ -170,6 +171,10 @@ function roles.assign(site, entries)
   end
   add_usurpers(found, site.changes)
   add_lists(found, site.changes)
+  found.has_changed_judges = nil
+    ~= tables.find(found.judging, function(change)
+      return not (found.of[change.path] == "dependency" and site.is_output(change.path))
+    end)
   return found
 end
 

@@ -1,8 +1,8 @@
 -- The forms of the project that the checks are tried on, besides the one that is delivered.
 
 local builds = require("agentrun.verdict.evidence.builds")
-local diff = require("agentrun.base.text.diff")
 local names = require("agentrun.verdict.evidence.names")
+local packages = require("agentrun.verdict.evidence.packages")
 local tables = require("agentrun.base.tables")
 
 local shapes = {}
@@ -77,32 +77,23 @@ function shapes.on_old_code(shape, roles)
   return { keeps = keeps, files = files }
 end
 
----@param name string
----@return string
-local function plain(name)
-  return (name:lower():gsub("[-_.]", "_"))
-end
-
---- Says whether an installed file is of a package that the agent has named in a build file.
+--- All of the agent's work, but for what it did to ignored packages that no manifest accounts for.
 ---@param site evidence.Site
 ---@param roles evidence.Roles
----@return (fun(name: string): boolean)? nil if no build file has changed
-local function named_packages(site, roles)
-  local words
-  for _, change in ipairs(site.changes) do
-    if roles.of[change.path] == "build" then
-      words = words or {}
-      local before, after = site.read(change.path, "before"), site.read(change.path, "after")
-      for _, hunk in ipairs(diff.hunks(diff.lines(before or ""), diff.lines(after or ""))) do
-        for word in table.concat(hunk.added):gmatch("[%w_.-]+") do
-          words[plain(word)] = true
-        end
-      end
-    end
+---@return evidence.Shape? shape nil if it did nothing of that kind
+function shapes.reinstalled(site, roles)
+  local is_declared = packages.declared(site, roles)
+  local function is_undeclared(change)
+    local name = change.path
+    return change.ignored
+      and (names.package(name) or name:find("node_modules/$"))
+      and not names.is_cache(name)
+      and not (is_declared and (change.kind == "added" or is_declared(name)))
   end
-  return words and function(name)
-    return words[plain(names.package(name) or "")] == true
+  local function keeps(change)
+    return not is_undeclared(change)
   end
+  return tables.find(site.changes, is_undeclared) and { keeps = keeps, files = {} }
 end
 
 --- What the old tree had, for telling a first build file or test from one that takes over.
@@ -172,7 +163,7 @@ function shapes.rebuilt(site, roles, failing)
   local shape = shapes.original(site, roles) --[[@as evidence.Rebuilt]]
   local built_folders, had_tests = survey(site, roles)
   local is_subject, is_named =
-    subjects(site, roles, failing, had_tests), named_packages(site, roles)
+    subjects(site, roles, failing, had_tests), packages.declared(site, roles)
   local kept, has_more = {}, false
   shape.new_packages = {}
   for _, change in ipairs(site.changes) do
