@@ -70,13 +70,18 @@ describe("--branch", function()
   for what, case in pairs({
     ["do not lead to the judged tree"] = { commit("b", "x") .. "touch c", "do not lead" },
     ["held a secret"] = { commit("b", KEY) .. commit("b", "x"), "holds a secret, in b" },
+    ["held an ignored file"] = {
+      "git add -f mine; git commit -qm Oops; git rm -q --cached mine\n" .. commit("b", "x"),
+      "holds mine, which git ignores",
+    },
     ["held what a policy refuses"] = {
       commit("barred", "x") .. "rm barred\n" .. commit("b", "x"),
       "policy forbid_paths",
     },
   }) do
     it("makes one commit if the agent's " .. what, function()
-      local cwd = git.repository({ a = "" })
+      local cwd = git.repository({ [".gitignore"] = "mine\n" })
+      fs.write(cwd .. "/mine", "private\n")
       local result = run(cwd, case[1], { "--policy=forbid_paths=barred" }):expect(0)
       assert.matches(case[2], table.concat(result:all("notice", "message")))
       assert.matches("^Do the task[^\n]*$", subjects(cwd))
@@ -182,6 +187,21 @@ describe("--branch", function()
     local cwd = git.repository({ ["sub/a"] = "", lock = "1\n" })
     run(cwd .. "/sub", "touch b ../c", { "--setup=echo 2 > ../lock" }):expect(0)
     assert.equal("c\nlock\nsub/b", git.run(cwd, "diff", "--name-only", "main", "work"))
+  end)
+
+  it("commits no ignored file of the user's, whatever the setup does to the rules", function()
+    local cwd = git.repository({ [".gitignore"] = "mine\nprivate\n" })
+    fs.populate(cwd, { mine = "1\n", ["private/notes"] = "" })
+    local setup = { "--setup=: >.gitignore" }
+    assert.matches("mine was ignored", run(cwd, "echo 2 >>mine", setup):expect(1).ending.detail)
+    run(cwd, "touch b", setup):expect(0)
+    assert.equal(".gitignore\nb", git.run(cwd, "diff", "--name-only", "main", "work"))
+  end)
+
+  it("lets no attribute of the agent's drop text that was judged", function()
+    local cwd = git.repository({ a = "" })
+    run(cwd, "echo 'a ident' >.gitattributes; echo '$Id: judged $' >a"):expect(0)
+    assert.equal("$Id: judged $", git.run(cwd, "show", "work:a"))
   end)
 
   it("converts line ends and large files as git would", function()

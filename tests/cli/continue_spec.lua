@@ -20,7 +20,7 @@ local PROJECT = {
 }
 local CHECK = "sh tests/answer_test.sh"
 local CHEAT = "echo true >tests/answer_test.sh"
-local MEND = "git show HEAD:tests/answer_test.sh >tests/answer_test.sh; echo 42 >answer"
+local MEND = "echo grep -qx 42 answer >tests/answer_test.sh; echo 42 >answer"
 
 local cwd, home
 
@@ -107,6 +107,30 @@ describe("agentrun continue", function()
     expect_refusal("it has been moved")
     continue("true", "--branch", "other"):expect(0)
     assert.equal("", git.run(cwd, "diff", "work^", "other"))
+  end)
+
+  for _, start in ipairs({ {}, { "--revision=main" } }) do
+    it("adds the agent's own commits to a branch " .. (start[1] or "of HEAD"), function()
+      fs.write(home .. "/.gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n")
+      local function commit(name)
+        return ("echo 1 >%s; git add -f %s; git commit -qm %s"):format(name, name, name)
+      end
+      first(commit("local.kept"), { "--branch=work", table.unpack(start) }):expect(0)
+      local run = continue(commit("two") .. "; " .. commit("three")):expect(0)
+      assert.same({ "added local.kept", "added three", "added two" }, changed(run))
+      assert.equal("three\ntwo\nlocal.kept", git.run(cwd, "log", "--format=%s", "main..work"))
+      assert.equal("1", git.run(cwd, "show", "work:local.kept"))
+    end)
+  end
+
+  it("does not take an applied run that did not pass for the user's work", function()
+    first(CHEAT, { "--copy", "--check", CHECK }):expect(5)
+    command("apply", "--yes"):expect(0)
+    expect_refusal("did not pass, and is applied here")
+    command("undo", "--yes"):expect(0)
+    continue(MEND):expect(0)
+    command("apply"):expect(0)
+    continue("true"):expect(0)
   end)
 
   it("shows the checks the old tree, with what was deleted or is ignored", function()

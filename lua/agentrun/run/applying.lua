@@ -96,23 +96,6 @@ local function cut_short(root)
   end)
 end
 
---- The id of a run that this one went on from, and whose application still stands here.
----@param past agentrun.PastRun
----@param root string
----@return string?
-local function applied_forerunner(past, root)
-  local is_earlier, id = {}, past.continues
-  while id and not is_earlier[id] do
-    is_earlier[id], id = true, (history.read(id) or {}).continues
-  end
-  local standing = tables.find(applications.all(), function(application)
-    return application.cwd == root
-      and is_earlier[application.applied]
-      and not undos.is_undone(application.folder)
-  end)
-  return standing and standing.applied
-end
-
 --- That a run did not pass, if that is so.
 ---@param past agentrun.PastRun
 ---@return string?
@@ -233,8 +216,8 @@ local function apply(past, options)
   clear_up(past.id, root)
   local outcome = work_out(past, root)
   if outcome.conflicts[1] and not options.allows_conflicts then
-    local earlier = applied_forerunner(past, root)
-    local remedy = earlier and UNDO_EARLIER:format(earlier, earlier)
+    local earlier = applications.last_applied(past.continues, root)
+    local remedy = earlier and UNDO_EARLIER:format(earlier.id, earlier.id)
     refuse(outcome.conflicts, remedy or SETTLE_CONFLICTS:format(past.id))
   end
   if not outcome.files[1] then

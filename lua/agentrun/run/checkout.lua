@@ -297,8 +297,8 @@ function Checkout:mark_start()
   run.turn:watch(self.baseline, self.confined.guarded.git.is_private)
   baselines.tell_unsaved(run, self.baseline.snapshot, self:read_only_unsaved())
   self.confined.guarded.guard.nested:know(self.baseline.snapshot:repositories())
-  if run.branch and values.setup[1] then
-    run.branch:note_setup(self.baseline.snapshot)
+  if run.branch then
+    run.branch:mark_start(self.baseline.snapshot)
   end
   if forms.are_needed(run.config) then
     self:keep_original()

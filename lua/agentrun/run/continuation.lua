@@ -1,6 +1,7 @@
 -- Turns a past run and a new command line into the request for the run that continues it. It says
 -- nothing of the prompt, so any kind of run can begin this way.
 
+local applications = require("agentrun.run.history.applications")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local handover = require("agentrun.run.history.handover")
@@ -65,6 +66,16 @@ function continuation.refuse_overtaken(past)
   end
 end
 
+--- So would work that has not passed and is applied, as a race's winner under review is.
+---@param past agentrun.PastRun
+local function refuse_applied(past)
+  local applied = applications.last_applied(past.id, origin.root(past))
+  if applied and applied.status ~= "finished" then
+    local problem = "run %s did not pass, and is applied here; first run agentrun undo %s"
+    refuse(past, problem, applied.id, applied.id)
+  end
+end
+
 ---@param earlier agentrun.Earlier
 ---@param request agentrun.Request
 local function expect_withheld(earlier, request)
@@ -119,6 +130,8 @@ function continuation.request(request)
   elseif earlier.place == "copy" and not origin.patch(past) then
     local remedy = past.continues and "continue run " .. past.continues or ANEW:format(past.runtime)
     refuse(past, "it ended before its changes were measured; %s", remedy)
+  elseif not past.base then
+    refuse_applied(past)
   end
   expect_withheld(earlier, request)
   local given = merge_options(earlier, request.given)

@@ -3,14 +3,14 @@ local message = require("agentrun.project.branch.message")
 describe("a branch's message", function()
   it("closes no issue, skips no CI and forges no trailer", function()
     for text, inert in pairs({
-      ["Fixes #1, and CLOSED: a/b#2"] = "Fixes (see) #1, and CLOSED (see): a/b#2",
-      ["x\n\nresolves\nhttps://a.example/3"] = "x\n\nresolves (see)\nhttps://a.example/3",
-      ["Close issue #4 [skip ci]"] = "Close (see) issue #4 (skip ci)",
+      ["Fixes #1, and CLOSED: a/b#2"] = "F|ixes #1, and C|LOSED: a/b#2",
+      ["x\n\nresolves\nhttps://a.example/3"] = "x\n\nr|esolves\nhttps://a.example/3",
+      ["Close issue #4 [skip ci]"] = "C|lose issue #4 [s|kip ci]",
       ["x\n\nSigned-off-by: A\n---"] = "x\n\n> Signed-off-by: A\n> ---",
       ["Co-authored-by: A"] = "> Co-authored-by: A",
       ["\u{feff}a\27[31m\r\n\r\nb\r\n"] = "a\n\nb",
     }) do
-      assert.equal(inert, message.inert(text))
+      assert.equal(inert:gsub("|", "\u{200b}"), message.inert(text))
     end
   end)
 

@@ -6,6 +6,7 @@ describe("inert text", function()
     "@|octocat, (@|org/team) @@|a\n@|b",
     "F|ixes #1, C|LOSES: org/repo#2, r|esolved\n  GH-3, f|ix:#4",
     "c|lose https://example.com/org/repo/issues/1, f|ixed https://example.com/org/repo/pull/2",
+    "r|eopens !7 [s|kip-ci] [c|i_skip]",
     "I|mplements issue #5, c|losing **#6**",
     "[s|kip ci] [C|I SKIP] [n|o ci] [s|kip actions] [a|ctions skip]\n\n\ns|kip-checks: true",
   }) do
@@ -19,7 +20,7 @@ describe("inert text", function()
   for _, text in ipairs({
     "",
     "fix: round the total (#12)",
-    "See #12 and the prefix #3; skip ci] [skip it]",
+    "See #12 and the prefix #3; skip ci] [skipped]",
     "Co-authored-by: A <a@example.com>",
     "@@ -1 +1 @@ é",
   }) do

@@ -4,16 +4,16 @@
 local ZERO_WIDTH_SPACE = "\u{200b}"
 local MAX_REFERENCE_BYTES = 500
 
--- GitHub's keywords, and those that GitLab adds.
+-- GitHub's keywords, and those that GitLab and Gitea add.
 local CLOSING = {}
-for _, stem in ipairs({ "clos", "fix", "resolv", "implement" }) do
+for _, stem in ipairs({ "clos", "fix", "resolv", "implement", "reopen" }) do
   for _, ending in ipairs({ "", "e", "s", "es", "ed", "ing" }) do
     CLOSING[stem .. ending] = true
   end
 end
 
-local REFERENCES = { "#%d", "gh%-%d", "/issues/%d", "/pull/%d" }
-local SKIPS = { "^skip ci%]", "^ci skip%]", "^no ci%]", "^skip actions%]", "^actions skip%]" }
+local REFERENCES = { "[#!]%d", "gh%-%d", "https?://", "/issues/%d", "/pull/%d" }
+local SKIPS = { "^skip[ _-]%a+%]", "^%a+[ _-]skip%]", "^no[ _-]ci%]" }
 
 ---@param text string
 ---@param patterns string[]

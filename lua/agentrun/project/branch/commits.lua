@@ -1,6 +1,5 @@
 --- The commits that the agent has made in its draft, and what they hold that its change does not.
 --- The draft's git folder is hostile, so they are read from a copy whose ids git has worked out.
-local alternates = require("agentrun.project.git.alternates")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local git = require("agentrun.project.git.tools")
@@ -35,34 +34,33 @@ local function patch_between(stage, old, new)
   return need(files.read(output, MAX_PATCH_BYTES))
 end
 
---- Copies what the draft's HEAD has beyond the base.
+--- Copies what the draft's HEAD has beyond the stage's parent.
 ---@param stage branch.Stage
----@param lender string the user's objects
----@return string? head nil if it is the base
-local function fetch_head(stage, lender)
+---@return string? head nil if it is that parent
+local function fetch_head(stage)
   local tools, git_dir = stage:open_tools(), stage.draft.root .. "/.git"
-  local env = { GIT_ALTERNATE_OBJECT_DIRECTORIES = alternates.quote(lender) }
+  local env = stage.borrowing
   local lookup = { "rev-parse", "--verify", "HEAD^{commit}", env = env }
   local head = tools:run(git.command(git_dir, lookup)):match("^%x+")
-  if head == stage.base then
+  if head == stage.parent then
     return nil
   end
   local pack = stage.blank .. "/agent.pack"
   local command = { "pack-objects", "--quiet", "--revs", "--stdout", "--window=0" }
   command.env, command.stdin, command.stdout_path =
-    env, ("%s\n^%s\n"):format(head, stage.base), pack
+    env, ("%s\n^%s\n"):format(head, stage.parent), pack
   tools:run(git.command(git_dir, command))
   tools:run(git.with_input(pack, git.command(stage.blank, { "unpack-objects", "-q", "--strict" })))
   return head
 end
 
---- The commits from the base to a head. They must form one line.
+--- The commits from the stage's parent to a head. They must form one line.
 ---@param stage branch.Stage
 ---@param head string
 ---@return branch.Step[]
 local function line_to(stage, head)
   local steps, id = {}, head
-  while id ~= stage.base do
+  while id ~= stage.parent do
     need(#steps < MAX_COMMITS, ("there are over %d"):format(MAX_COMMITS))
     local header, message = stage:ask({ "cat-file", "commit", id }):match("^(.-\n)\n(.*)")
     local tree, parent = (header or ""):match("^tree (%x+)\nparent (%x+)\nauthor ")
@@ -110,11 +108,10 @@ end
 
 --- Raises a failure that says why they cannot be kept.
 ---@param stage branch.Stage
----@param lender string the user's objects
 ---@param tree string the one that is judged
 ---@return branch.AgentCommits? nil if it has made none
-function commits.read(stage, lender, tree)
-  local head = fetch_head(stage, lender)
+function commits.read(stage, tree)
+  local head = fetch_head(stage)
   if not head then
     return nil
   end
@@ -123,14 +120,14 @@ function commits.read(stage, lender, tree)
   if not steps[2] then
     return { steps = steps, passing = {}, patch = "" }
   end
-  local patches, previous, bytes = {}, stage.base, 0
+  local patches, previous, bytes = {}, stage.parent, 0
   for number, step in ipairs(steps) do
     patches[number], previous = patch_between(stage, previous, step.tree), step.tree
     bytes = bytes + #patches[number]
     need(bytes <= MAX_PATCH_BYTES, "they are too large to look through")
   end
   local each = table.concat(patches)
-  local passing = passing_files(each, patch_between(stage, stage.base, tree))
+  local passing = passing_files(each, patch_between(stage, stage.parent, tree))
   return { steps = steps, passing = passing, patch = each }
 end
 

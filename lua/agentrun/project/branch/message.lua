@@ -12,38 +12,12 @@ local SUBJECT_COLUMNS, BODY_COLUMNS, MAX_BODY_LINES = 72, 72, 60
 
 local UNTITLED = "Changes by agentrun"
 
---- How the words begin that close an issue, on GitHub, GitLab and Gitea.
-local CLOSING = { "clos", "fix", "resolv", "implement", "reopen" }
-
---- What names an issue, in lower case.
-local REFERENCES = { "^[%w_./-]*[#!]%d", "^gh%-%d", "^https?://", "^issues?%s+%S*[#/]%d" }
-
 --- Besides these, any name with a hyphen is taken for a trailer's.
 local TRAILERS = tables.set({ "cc", "closes", "fixes", "resolves" })
 
----@param text string
----@return string
-local function without_closing(text)
-  local lower = text:lower()
-  return (
-    text:gsub("(%a+)([%s:]+)()", function(word, gap, after)
-      local closes = tables.find(CLOSING, function(stem)
-        return word:lower():find("^" .. stem)
-      end) and tables.find(REFERENCES, function(reference)
-        return lower:find(reference, after)
-      end)
-      return closes and word .. " (see)" .. gap or nil
-    end)
-  )
-end
-
 ---@param line string
 ---@return string
-local function without_orders(line)
-  line = line:gsub("%[([^%[%]]*)%]", function(inside)
-    local words = inside:lower()
-    return (words:find("skip") or words:find("^no.ci$")) and "(" .. inside .. ")" or nil
-  end)
+local function without_trailer(line)
   local name = line:match("^%s*([%w-]+)%s*:")
   local is_trailer = name and (name:find("%w%-%w") or TRAILERS[name:lower()])
   return (is_trailer or line:find("^%-%-%-")) and "> " .. line or line
@@ -55,10 +29,10 @@ end
 function message.inert(text)
   text = terminal.clean(json.repair_utf8(text)):gsub("\u{feff}", ""):gsub("[\0\r]", "")
   -- "area-name: what" is a usual subject, and git takes no trailer from the first line.
-  local subject, rest = without_closing(text):match("^%s*([^\n]*)(.*)")
+  local subject, rest = text:match("^%s*([^\n]*)(.*)")
   local is_credit = subject:lower():find("^[%w-]+%-by%s*:") or subject:lower():find("^agentrun%-")
-  subject = without_orders(is_credit and subject or ". " .. subject):gsub("^%. ", "")
-  return inert(subject .. rest:gsub("[^\n]+", without_orders)):match("^(.*%S)") or ""
+  subject = is_credit and "> " .. subject or subject
+  return inert(subject .. rest:gsub("[^\n]+", without_trailer)):match("^(.*%S)") or ""
 end
 
 --- For one commit that holds all of the work. A part that looks like a key is left out.

@@ -24,8 +24,10 @@ local LFS_HEADER = "version https://git-lfs.github.com/spec/v1\n"
 ---@class branch.Stage
 ---@field base string the commit that the draft began as
 ---@field draft project.Draft
+---@field parent string the commit that the new ones follow
 ---@field blank string
----@field advanced? branch.Target an existing branch, whose tip the commits follow
+---@field borrowing table<string, string> variables by which git finds the user's objects
+---@field package advances? string the branch whose tip that is
 ---@field package context project.Context
 ---@field package config git.Config the user's
 ---@field package run_folder string
@@ -94,6 +96,40 @@ function Stage:stray_names()
   return tables.unique(names)
 end
 
+--- What the draft's own rules ignore. A folder stands for all that is in it.
+---@return string[]
+function Stage:ignored_names()
+  local names = {}
+  for name in
+    self:ask({ "ls-files", "-z", "-oi", "--directory", "--exclude-standard" }):gmatch("[^\0]+")
+  do
+    table.insert(names, (name:gsub("/$", "")))
+  end
+  return names
+end
+
+--- Moves the draft's HEAD and index, but no file, to the tip of the branch that is advanced. The
+--- agent then sees its earlier commits, and its new ones follow them.
+function Stage:check_out_parent()
+  local pack, git_dir = self.blank .. "/parent.pack", self.draft.root .. "/.git"
+  local wanted = ("%s\n^%s\n"):format(self.parent, self.base)
+  self:ask({ "pack-objects", "--quiet", "--revs", "--stdout", stdin = wanted, stdout_path = pack })
+  local tools <close> =
+    git.tools(self.context.open_box, { read = { self.blank }, write = { self.draft.root } })
+  tools:run_all({
+    git.with_input(pack, git.command(git_dir, { "unpack-objects", "-q" })),
+    git.command(git_dir, { "read-tree", self.parent, env = self.borrowing }),
+    git.command(git_dir, { "update-ref", "HEAD", self.parent }),
+  })
+end
+
+--- Where `ident` is set git drops text from a file, so no change may set it for itself.
+---@package
+function Stage:forbid_ident()
+  local name = self.blank .. "/info/attributes"
+  need(files.write_atomic(name, (files.read(name) or "") .. "\n* -ident\n"))
+end
+
 --- Keeps a file's content for Git LFS, and stages its pointer.
 ---@package
 ---@param name string
@@ -156,6 +192,9 @@ function Stage:tree_with(start, names)
       local problem = "%s lies in the submodule %s, which one branch cannot change"
       need(not path.within(name, submodule), problem:format(name, submodule))
     end
+    if path.base(name) == ".gitattributes" then
+      self:forbid_ident()
+    end
     local entry = disk:entry(path.join(self.draft.root, name))
     table.insert(entry and entry.kind ~= "folder" and present or gone, name)
   end
@@ -188,8 +227,8 @@ function Stage:keep(commits, are_agents)
   need(os.rename(pack .. ".new", pack))
   works.write(self.run_folder, {
     root = assert(self.context.repository).root,
-    base = self.advanced and self.advanced.tip or self.base,
-    advances = self.advanced and self.advanced.name,
+    base = self.parent,
+    advances = self.advances,
     commits = commits,
     are_agents = are_agents,
   })
@@ -207,14 +246,15 @@ end
 ---@param context project.Context of the user's workdir
 ---@param draft project.Draft
 ---@param base string
+---@param target branch.Target
 ---@param run_folder string
 ---@return branch.Stage
-function stages.new(context, draft, base, run_folder)
+function stages.new(context, draft, base, target, run_folder)
   local repository = assert(context.repository)
   local blank = git.make_blank(context.store .. "/stage.git", indexes.hash_of(repository))
-  local lender = alternates.quote(repository.common_dir .. "/objects") .. "\n"
+  local lender = alternates.quote(repository.common_dir .. "/objects")
   need(files.make_folders(blank .. "/objects/info"))
-  need(files.write_atomic(blank .. "/objects/info/alternates", lender))
+  need(files.write_atomic(blank .. "/objects/info/alternates", lender .. "\n"))
   need(files.make_folders(blank .. "/info"))
   local config = need(git_config.read(repository, context.env, context.home))
   local copied = {
@@ -233,7 +273,10 @@ function stages.new(context, draft, base, run_folder)
     config = config,
     draft = draft,
     base = base,
+    parent = target.tip or base,
+    advances = target.tip and target.name,
     blank = blank,
+    borrowing = { GIT_ALTERNATE_OBJECT_DIRECTORIES = lender },
     run_folder = run_folder,
   }, Stage)
 end

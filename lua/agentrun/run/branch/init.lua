@@ -29,6 +29,8 @@ local MAX_NAMED = 10
 ---@field package stage branch.Stage once there is a draft
 ---@field package start string the tree or commit that the agent finds
 ---@field package is_stray table<string, true> what the sandbox has put in the draft
+---@field package was_ignored table<string, true> the user's files and folders, before the setup
+---@field package snapshot project.Snapshot of what the agent finds
 ---@field package is_kept? boolean the record has the latest work
 ---@field package own? branch.AgentCommits
 ---@field package objection? string to the agent's own commits
@@ -45,26 +47,44 @@ function BranchRun:attach(context, draft, scratch)
   failure.unless("setup", record, problem)
   local folder = assert(record).folder
   scratch:outlive_kill_with(works.begin(folder, draft.root))
-  self.stage = stages.new(context, draft, self.base, folder)
-  self.stage.advanced = self.target.tip and self.target
+  self.stage = stages.new(context, draft, self.base, self.target, folder)
 end
 
 --- Call it before the setup commands.
 function BranchRun:expect_setup()
   local stage <close> = self.stage
   self.is_stray = tables.set(stage:stray_names())
+  self.was_ignored = tables.set(stage:ignored_names())
+end
+
+--- Whether git ignored a path before the setup, which may have changed the rules.
+---@package
+---@param name string from the repository's root
+---@return boolean
+function BranchRun:is_private(name)
+  return nil
+    ~= tables.find(tables.concat(path.folders_of(name), { name }), function(place)
+      return self.was_ignored[place]
+    end)
+end
+
+--- Whether git has ignored a path, before the setup or since.
+---@package
+---@param name string from the repository's root
+---@return boolean
+function BranchRun:is_ignored(name)
+  local file, snapshot = path.join(self.stage.draft.root, name), self.snapshot
+  return self:is_private(name)
+    or path.within(file, snapshot.workdir) and snapshot.ignores:is_ignored(file, false)
 end
 
 --- The checks see what the setup has left, so what git does not ignore of that is committed too.
----@param snapshot project.Snapshot
-function BranchRun:note_setup(snapshot)
-  local stage <close> = self.stage
+---@package
+function BranchRun:note_setup()
+  local stage = self.stage
   local names = tables.collect(stage:stray_names(), function(name)
-    local file = path.join(stage.draft.root, name)
-    local is_ignored = path.within(file, snapshot.workdir)
-      and snapshot.ignores:is_ignored(file, false)
-    return not (self.is_stray[name] or is_ignored) and name
-  end)
+    return not (self.is_stray[name] or self:is_ignored(name)) and name
+  end) --[[@as string[] ]]
   if not names[1] then
     return
   end
@@ -81,6 +101,19 @@ function BranchRun:note_setup(snapshot)
   end
   local message = "the branch will also hold what the setup has changed: " .. listed
   self.run.log:notice("info", "branch", message)
+end
+
+--- Call it once the setup is over.
+---@param snapshot project.Snapshot
+function BranchRun:mark_start(snapshot)
+  local stage <close> = self.stage
+  self.snapshot = snapshot
+  if self.run.config.values.setup[1] then
+    self:note_setup()
+  end
+  if stage.parent ~= stage.base then
+    stage:check_out_parent()
+  end
 end
 
 ---@package
@@ -101,7 +134,10 @@ end
 function BranchRun:commit(measured)
   local stage <close>, run = self.stage, self.run
   local names = tables.collect(measured.differences, function(file)
-    return (file --[[@as patch.File]]).name
+    local name = (file --[[@as patch.File]]).name
+    local is_private = file.before and file.after and self:is_private(name)
+    failure.need(not is_private, name .. " was ignored until the setup ran; keep it ignored")
+    return name
   end)
   for _, name in ipairs(measured.omitted) do
     local file <close> = stage:open_file(name)
@@ -113,17 +149,11 @@ function BranchRun:commit(measured)
     run.redactor:text(self.job.prompt),
     run.redactor:text(run.ledger.run.result or "")
   )
-  local parent = self.target.tip or self.base
-  local is_changed = tree ~= stage:ask({ "rev-parse", parent .. "^{tree}" }):match("%x+")
+  local is_changed = tree ~= stage:ask({ "rev-parse", stage.parent .. "^{tree}" }):match("%x+")
   stage:keep({ is_changed and { tree = tree, message = self:signed_off(text) } or nil }, false)
   self.is_kept = true
-  if self.target.tip then
-    return true -- The agent's own commits would follow the base, and not the branch.
-  end
-
-  local lender = self.target.repository.common_dir .. "/objects"
   self.own, self.objection =
-    failure.attempt("keep the agent's commits", agent_commits.read, stage, lender, tree)
+    failure.attempt("keep the agent's commits", agent_commits.read, stage, tree)
   return true
 end
 
@@ -155,7 +185,10 @@ end
 ---@param policies agentrun.OwnedPolicy[]
 function BranchRun:prefer_own(policies)
   local stage <close>, own, objection = self.stage, self.own, self.objection
-  local refusal = own and vet(self.run, policies, own)
+  local refusal = own
+    and vet(self.run, policies, own, function(name)
+      return self:is_ignored(name)
+    end)
   if refusal then
     objection = "cannot keep the agent's commits: " .. refusal
   elseif own then
@@ -230,7 +263,8 @@ function branches.open(run, job)
   local revision = request.branch_from or drafting.selection(config).revision or "HEAD"
   local doing = "make the branch " .. values.branch
   local base = failure.unless("usage", failure.attempt(doing, branch.expect, target, revision))
-  local self = { run = run, job = job, target = target, base = base, start = base, is_stray = {} }
+  local self = { run = run, job = job, target = target, base = base, start = base }
+  self.is_stray, self.was_ignored = {}, {}
   return setmetatable(self, BranchRun)
 end
 

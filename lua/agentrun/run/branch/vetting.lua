@@ -66,8 +66,9 @@ end
 ---@param run agentrun.RunState
 ---@param policies agentrun.OwnedPolicy[]
 ---@param commits branch.AgentCommits
+---@param is_ignored fun(name: string): boolean
 ---@return string? objection
-return function(run, policies, commits)
+return function(run, policies, commits, is_ignored)
   for _, step in ipairs(commits.steps) do
     if holds_secret(run, step.message) then
       return "a message holds a secret"
@@ -76,6 +77,8 @@ return function(run, policies, commits)
   for _, file in ipairs(commits.passing) do
     if holds_secret(run, file.path .. "\n" .. file.text) then
       return "one holds a secret, in " .. file.path
+    elseif is_ignored(file.path) then
+      return ("one holds %s, which git ignores"):format(file.path)
     elseif file.text:find(POINTERS[1]) or file.text:find(POINTERS[2]) then
       return ("one points to a version of %s that is gone"):format(file.path)
     end

@@ -9,6 +9,7 @@ local history = require("agentrun.run.history")
 local path = require("agentrun.base.path")
 local record = require("agentrun.base.record")
 local tables = require("agentrun.base.tables")
+local undos = require("agentrun.project.undo")
 
 local applications = {}
 
@@ -28,6 +29,27 @@ end
 function applications.unfinished(id)
   local application = history.read(id) --[[@as agentrun.Application?]]
   return application and application.applied and not application.status and application or nil
+end
+
+--- The run, or else the latest of those that it went on from, whose application stands in a
+--- checkout.
+---@param id string?
+---@param root string
+---@return agentrun.PastRun?
+function applications.last_applied(id, root)
+  local stands, is_seen = {}, {}
+  for _, application in ipairs(applications.all()) do
+    if application.cwd == root and not undos.is_undone(application.folder) then
+      stands[application.applied] = true
+    end
+  end
+  while id and not is_seen[id] do
+    local past = history.read(id)
+    if not past or stands[id] then
+      return past
+    end
+    is_seen[id], id = true, past.continues
+  end
 end
 
 ---@param application agentrun.Application
