@@ -38,6 +38,15 @@ describe("the pr format", function()
     })
   end)
 
+  it("publishes no key from the prompt or the answer", function()
+    local text = "Use ghp_" .. ("a1B2c3"):rep(6)
+    local title, body =
+      render({ { type = "prompt", text = text }, { type = "end", result = "Done.\n" .. text } })
+    assert.equal("Done.", title)
+    assert.matches("holds a secret (GitHub token)", body, 1, true)
+    assert.not_matches("ghp_", body)
+  end)
+
   it("shows the lines of tests in doubt, and only names the other changed tests", function()
     assert.matches("#### Test changes.*```diff", (select(2, render(formats.review()))))
     local file = { path = "a_test.go", kind = "added", role = "test", diff = "+func TestA" }

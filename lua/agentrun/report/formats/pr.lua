@@ -3,6 +3,7 @@
 local field = require("agentrun.report.formats.common.field")
 local gfm = require("agentrun.report.formats.common.gfm")
 local inert = require("agentrun.base.text.inert")
+local secrets = require("agentrun.base.text.secrets")
 local sections = require("agentrun.report.formats.common.sections")
 local summary = require("agentrun.report.formats.common.summary")
 
@@ -22,12 +23,22 @@ local function plain(line)
   return line
 end
 
+--- A pull request is published, and only the run's own secrets are masked in it.
+---@param text string
+---@return string
+local function prose(text)
+  local kind = secrets.find(text)
+  return kind and ("*Left out, as it holds a secret (%s).*"):format(kind) or sections.prose(text)
+end
+
 --- The first line that has a word, without the marks of a heading.
 ---@param text? string
 ---@return string?
 local function first_line(text)
   for line in (text or ""):gsub("\u{feff}", ""):gmatch("[^\n]+") do
-    if line:find("[%w\x80-\xff]") then
+    if secrets.find(line) then
+      return nil
+    elseif line:find("[%w\x80-\xff]") then
       return line:gsub("%s+", " "):gsub("^ ?#+ ", ""):match("^ ?(.-) ?$")
     end
   end
@@ -44,7 +55,7 @@ end
 ---@return string?
 local function work(run)
   local result = run.verdict.result
-  return result and "#### What was done, in the agent's words\n\n" .. sections.prose(result)
+  return result and "#### What was done, in the agent's words\n\n" .. prose(result)
 end
 
 --- A reviewer wants to know of changed tests even if the verdict does not rest on them.
@@ -67,7 +78,7 @@ end
 ---@param run formats.Summary
 ---@return string?
 local function task(run)
-  return run.prompt and gfm.folded("Task", sections.prose(run.prompt))
+  return run.prompt and gfm.folded("Task", prose(run.prompt))
 end
 
 local BODY = {
