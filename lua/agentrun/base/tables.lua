@@ -99,10 +99,10 @@ function tables.unique(list)
   end)
 end
 
---- A new list in the order of a number for each item. Equal ones keep their order.
+--- A new list in the order of a number, or a text, for each item. Equal ones keep their order.
 ---@generic T
 ---@param list T[]
----@param weigh fun(item: T): number
+---@param weigh fun(item: T): number|string
 ---@return T[]
 function tables.sorted_by(list, weigh)
   local weighed = {}

@@ -122,7 +122,7 @@ function Pool:back_off(task, result)
   if result.reason == "rate_limit" then
     self.held_until_ms[task.runtime] = math.max(until_ms, self.held_until_ms[task.runtime] or 0)
   end
-  self.progress:retrying(result, units.duration(delay_ms))
+  self.progress:retrying(result, assert(units.duration(delay_ms)))
   return until_ms
 end
 

@@ -3,11 +3,9 @@
 
 local base_units = require("agentrun.base.text.units")
 local console = require("agentrun.base.console")
-local fd = require("agentrun.core.fd")
 local field = require("agentrun.report.formats.common.field")
-local host = require("agentrun.base.host")
+local frames = require("agentrun.batch.frames")
 local looks = require("agentrun.batch.formats.looks")
-local loop = require("agentrun.core.loop")
 local output = require("agentrun.core.output")
 local screen = require("agentrun.report.formats.rich.screen")
 local system = require("agentrun.core.system")
@@ -17,8 +15,6 @@ local units = require("agentrun.report.formats.common.units")
 
 local progress = {}
 
-local SPINNER = { "⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏" }
-local FRAME_MS = 100
 local BAR_COLUMNS, MAX_ID_COLUMNS = 20, 32
 local MAX_DETAIL_BYTES = 300
 
@@ -105,7 +101,7 @@ function Progress:draw()
   for index, row in ipairs(shown) do
     local id = looks.pad(terminal.truncate(row.task.id, id_columns), id_columns)
     local text = units.join("  ", id, units.clock(now_ms - row.began_ms), row.activity)
-    text = SPINNER[now_ms // FRAME_MS % #SPINNER + 1] .. " " .. text
+    text = frames.spinner() .. " " .. text
     drawn[index] = looks.paint(terminal.truncate(text, columns - 1), "dim", self.color)
   end
   if #shown < #self.rows then
@@ -220,23 +216,18 @@ function Progress:show()
   if done > 0 then
     self:say(("Done already: %d of %s."):format(done, units.plural(self.total, "task")))
   end
-  if done < self.total and fd.is_terminal(console.STDERR) and host.env.TERM ~= "dumb" then
-    output.take_terminal(console.STDERR, "quiet", screen.restore)
-    self.clock = loop.timer(FRAME_MS, function()
-      if console.has_room() then
-        self:draw()
-      end
-    end, true)
+  if done < self.total then
+    self.clock = frames.start(function()
+      self:draw()
+    end)
   end
   return self
 end
 
 function Progress:__close()
   if self.clock then
-    self.clock:close()
+    frames.stop(self.clock, screen.update(self.lines, {}) .. screen.restore .. "\n")
     self.clock = nil
-    console.err(screen.update(self.lines, {}) .. screen.restore .. "\n")
-    output.release_terminal()
   end
 end
 

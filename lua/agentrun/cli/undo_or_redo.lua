@@ -87,7 +87,7 @@ end
 local function application_of(id, run, folder)
   local all = tables.collect(applications.all(), function(application)
     return application.applied == (run and run.id or id) and application
-  end)
+  end) --[[@as agentrun.Application[] ]]
   local here = tables.find(all, function(application)
     return path.within(folder, application.cwd)
   end)

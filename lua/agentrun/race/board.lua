@@ -4,9 +4,8 @@
 local aligned = require("agentrun.base.text.aligned")
 local console = require("agentrun.base.console")
 local fd = require("agentrun.core.fd")
-local host = require("agentrun.base.host")
+local frames = require("agentrun.batch.frames")
 local looks = require("agentrun.batch.formats.looks")
-local loop = require("agentrun.core.loop")
 local output = require("agentrun.core.output")
 local screen = require("agentrun.report.formats.rich.screen")
 local system = require("agentrun.core.system")
@@ -19,8 +18,6 @@ local boards = {}
 local HEADINGS = { " ", "AGENT", "VERDICT", "CHANGE", "COST", "TIME" }
 local MARKS = { good = "✓", bad = "✗", warn = "!", dim = "·" }
 local WINNER = "★"
-local SPINNER = { "⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏" }
-local FRAME_MS = 100
 local MAX_COLUMNS = 200
 
 ---@class race.Board: batch.Watcher
@@ -66,7 +63,7 @@ end
 ---@private
 function Board:draw()
   local rows, tones = { HEADINGS }, { "dim" }
-  local spinner = SPINNER[system.monotonic_ms() // FRAME_MS % #SPINNER + 1]
+  local spinner = frames.spinner()
   for index, contestant in ipairs(self.contestants) do
     local label, tone = contestant:verdict()
     if contestant.began_ms and not contestant.result then
@@ -125,23 +122,16 @@ end
 --- Starts drawing, until it is closed.
 ---@return race.Board
 function Board:show()
-  if fd.is_terminal(console.STDERR) and host.env.TERM ~= "dumb" then
-    output.take_terminal(console.STDERR, "quiet", screen.restore)
-    self.clock = loop.timer(FRAME_MS, function()
-      if console.has_room() then
-        self:draw()
-      end
-    end, true)
-  end
+  self.clock = frames.start(function()
+    self:draw()
+  end)
   return self
 end
 
 function Board:__close()
   if self.clock then
-    self.clock:close()
+    frames.stop(self.clock, screen.restore)
     self.clock = nil
-    console.err(screen.restore)
-    output.release_terminal()
   end
 end
 

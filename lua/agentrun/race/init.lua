@@ -73,6 +73,7 @@ local function hold(race)
   race.sorted = ranking.sort(race.contestants)
 
   -- What goes wrong from here on fails the race, and does not reject it.
+  ---@type boolean, any
   local completed, raised = xpcall(pick_and_deliver, failure.trace, race)
   if failure.is(raised) and not failure.is(raised, failure.HALTED) then
     race.findings:add({ status = "failed", reason = raised.code, detail = raised.detail })

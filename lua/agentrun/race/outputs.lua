@@ -147,8 +147,8 @@ end
 ---@param race race.Race
 ---@param page_name? string
 local function print_table(race, page_name)
-  local descriptor = race.request.given.format == "json" or race.publisher.console
-  descriptor = descriptor and console.STDERR or console.STDOUT
+  local is_stdout_taken = race.request.given.format == "json" or race.publisher.console
+  local descriptor = is_stdout_taken and console.STDERR or console.STDOUT
   local headline, next_steps = standing.headline(race), standing.next_steps(race)
   local lines = tables.concat(
     { "", headline },

@@ -8,7 +8,7 @@ local summary = require("agentrun.events.summary")
 local outputs = {}
 
 --- Comes before anything slow, so that a run that is killed leaves no old report in place.
----@param run agentrun.RunState
+---@param run agentrun.Scope
 function outputs.set_old_aside(run)
   local given = run.request.given
   if not run.request.mistake and (given.report or given.patch) then

@@ -218,7 +218,7 @@ function Reacher:command(words, folder)
   local program = shell.program(words):gsub("(%a)[%d.]+$", "%1")
   local operands = tables.collect(table.move(words, 2, #words, 1, {}), function(word)
     return not word:find("^%-") and word
-  end)
+  end) --[[@as string[] ]]
   if (SYNTAX_OPTIONS[program] or {})[words[2]] then
     self.has_linter = true
     return

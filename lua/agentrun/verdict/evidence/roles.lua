@@ -154,6 +154,7 @@ function roles.assign(site, entries)
   local candidates, is_target = {}, target_finder(site, targets)
   for _, change in ipairs(site.changes) do
     local name = change.path
+    ---@type string?
     local role = change.ignored and "dependency" or by_name(name) or known[name]
     role = role or change.kind == "added" and site.is_output(name) and "dependency" or nil
     role = not change.is_empty and role or is_target(name) and "script" or nil

@@ -23,7 +23,7 @@ local ICONS = {
   interrupted = "⏹️",
 }
 
----@alias formats.Section fun(run: formats.Summary, room: integer): string?
+---@alias formats.SectionMaker fun(run: formats.Summary, room: integer): string?
 
 local sections = {}
 
@@ -152,7 +152,7 @@ end
 
 --- The sections that fit, in their order, and a note if one does not.
 ---@param run formats.Summary
----@param makers formats.Section[] each is told how many bytes are left
+---@param makers formats.SectionMaker[] each is told how many bytes are left
 ---@return string
 function sections.join(run, makers)
   local parts, room, is_whole = {}, MAX_BYTES - #LEFT_OUT - 1, true
