@@ -193,6 +193,29 @@ describe("agentrun continue", function()
     assert.equal("2", run.ending.result)
   end)
 
+  it("says where a prompt goes, if it stands in the place of a run or a runtime", function()
+    for _, words in ipairs({ { "continue", "Fix it" }, { "Fix it" } }) do
+      assert.matches("goes after -p", command(table.unpack(words)):expect(2).stderr, 1, true)
+    end
+  end)
+
+  it("advises an undo of a leaked secret only where there is something to undo", function()
+    fs.write(cwd .. "/.env", "API_TOKEN=only-for-this-test-123\n")
+    assert.matches("untouched", first("cp .env leak", { "--copy" }):expect(1).ending.advice)
+    assert.matches("agentrun undo", first("cp .env leak", {}):expect(1).ending.advice)
+  end)
+
+  it("lets apply make a failed run's branch, and advance it for the next", function()
+    fs.write(home .. "/.gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n")
+    first("touch made", { "--branch", "work", "--check", CHECK }):expect(1)
+    command("apply", "--branch", "work", "--yes"):expect(0)
+    local tip = git.run(cwd, "rev-parse", "work")
+    continue("touch more"):expect(1)
+    command("apply", "--branch", "work", "--yes"):expect(0)
+    assert.equal(tip, git.run(cwd, "rev-parse", "work^"))
+    assert.equal("more", git.run(cwd, "diff", "--name-only", tip, "work"))
+  end)
+
   it("says why a run cannot be continued", function()
     assert.equal(json.null, first("true", { "--no-history" }):expect(0).ending.session_id)
     expect_refusal("no run is recorded")

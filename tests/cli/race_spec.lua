@@ -228,6 +228,11 @@ describe("a race", function()
     end)
   end
 
+  it("refuses a budget under the name that it was given", function()
+    local refused = track({ "fix", "fix" }):start(CHECK, "--budget-tokens=9"):wait():expect(2)
+    assert.matches("sh cannot honour --budget-tokens", refused.stderr, 1, true)
+  end)
+
   it("finds mistakes before any agent starts", function()
     local place = track({ "fix" })
     local function refuses(pattern, ...)

@@ -7,6 +7,9 @@ local run = require("agentrun.cli.run")
 ---@param request agentrun.Request
 ---@return integer
 return function(request)
+  if not request.mistake and request.id and request.id:find("%s") then
+    request.mistake = ("there is no run %s; a prompt goes after -p"):format(request.id)
+  end
   if request.mistake then
     return run(request)
   end

@@ -44,6 +44,20 @@ function heat.assign(race, prompt)
   end
 end
 
+--- A run knows its share of the budget only as a limit of its own, and blames that option.
+---@param mistake string
+---@param request agentrun.Request
+---@return string
+local function as_typed(mistake, request)
+  if request.budget and not request.given.max_cost then
+    mistake = mistake:gsub("%-%-max%-cost", "--budget")
+  end
+  if request.budget_tokens and not request.given.max_tokens then
+    mistake = mistake:gsub("%-%-max%-tokens", "--budget-tokens")
+  end
+  return mistake
+end
+
 --- Why a contestant's run would be rejected, as its own dry run says.
 ---@param race race.Race
 ---@param contestant race.Contestant
@@ -58,7 +72,7 @@ local function find_mistake(race, contestant)
     out = race.scratch.path,
     neighbours = {},
     on_event = function(event)
-      mistake = event.type == "end" and event.detail or mistake
+      mistake = event.type == "end" and event.detail and as_typed(event.detail, request) or mistake
     end,
   })
   if ended:await() ~= 0 then

@@ -5,6 +5,7 @@ local changes = require("agentrun.project.changes")
 local events = require("agentrun.events")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
+local handover = require("agentrun.run.history.handover")
 local history = require("agentrun.run.history")
 local json = require("agentrun.core.json")
 local path = require("agentrun.base.path")
@@ -18,6 +19,7 @@ local baselines = {}
 local CHUNK_BYTES = 256 << 10
 local MAX_NAMED = 10
 local SECRET_ADVICE = "Take it out before you commit, or run agentrun undo."
+local DRAFT_SECRET_ADVICE = "Your files are untouched. Read agentrun diff, then start a new run."
 
 --- With --patch, a file may take all the room that a patch has.
 local MAX_DELIVERED_FILE_BYTES = changes.MAX_PATCH_BYTES
@@ -184,7 +186,7 @@ function baselines.measure(run, baseline, only)
       status = "failed",
       reason = "check",
       detail = detail,
-      advice = SECRET_ADVICE,
+      advice = handover.place(run.config) == "workdir" and SECRET_ADVICE or DRAFT_SECRET_ADVICE,
       fixed = true,
     })
   end

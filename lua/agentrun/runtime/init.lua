@@ -152,7 +152,9 @@ end
 ---@return agentrun.Runtime
 function runtime.find(asked, layers, other_words)
   local name = full_name(asked, layers)
-  if not name then
+  if not name and asked:find("%s") then
+    failure.raise("usage", "there is no runtime or command %s; a prompt goes after -p", asked)
+  elseif not name then
     local known = runtime.names(layers)
     local command = suggest.closest(asked, other_words or {})
     local suggestion = layer.suggestion(asked, command and { command } or known)
