@@ -4,6 +4,7 @@ local git = require("support.git")
 local json = require("agentrun.core.json")
 local probe = require("support.probe_agent")
 local shell = require("support.shell")
+local tables = require("agentrun.base.tables")
 
 --- Runs the prompts of later runs, and answers with the number of turns in its transcript.
 local AGENT = [[
@@ -154,6 +155,7 @@ describe("agentrun continue", function()
     local job = probe.start(script, { "--copy", "--timeout", "60" }, { cwd = cwd, home = home })
     job:wait_for("usage")
     expect_refusal("it is still going")
+    assert.matches("^agentrun: run %S+ is still going", command("apply"):expect(1).stderr)
     job:signal("INT")
     assert.matches("agentrun continue", job:wait():expect(130).ending.advice)
     assert.equal("timeout", continue("sleep 600", "--timeout", "1").ending.status)
@@ -214,6 +216,20 @@ describe("agentrun continue", function()
     command("apply", "--branch", "work", "--yes"):expect(0)
     assert.equal(tip, git.run(cwd, "rev-parse", "work^"))
     assert.equal("more", git.run(cwd, "diff", "--name-only", tip, "work"))
+  end)
+
+  it("goes on with a race's loser and with a batch's task, each in a copy", function()
+    local runtime = first("touch made", { "--copy" }):expect(0):first("start").runtime
+    local tasks = fs.temp_dir({ ["tasks.jsonl"] = '{"id":"one"}' })
+    local batch =
+      { "batch", tasks .. "/tasks.jsonl", "--out", tasks .. "/out", "--runtime", runtime }
+    for _, words in ipairs({ { "race", runtime, runtime }, batch }) do
+      command(table.unpack(tables.concat(words, { "-p", "Go.", "--check", CHECK }))):expect(1)
+      local run = continue("echo 42 >answer"):expect(0)
+      assert.same({ "2", "proved" }, { run.ending.result, run.ending.evidence })
+      assert.same({ "modified answer", "added made" }, changed(run))
+      assert.equal("41\n", fs.read(cwd .. "/answer"))
+    end
   end)
 
   it("says why a run cannot be continued", function()

@@ -76,9 +76,7 @@ end
 ---@param options cli.ApplyOptions
 ---@return true?, string?
 local function may_have_branch(past, options)
-  if past.status == "running" then
-    return nil, ("run %s is still going; wait for it, or stop it"):format(past.id)
-  elseif not works.is_kept(past.folder) and works.left_draft(past.folder) then
+  if not works.is_kept(past.folder) and works.left_draft(past.folder) then
     return true -- The attempt says where its files are.
   elseif not works.is_kept(past.folder) then
     local text = "run %s has kept no commits. Switch to a new branch, run agentrun apply %s, "
@@ -137,6 +135,8 @@ return function(options)
   local past, missing = origin.find(options.id, here)
   if not past then
     return give_up(missing)
+  elseif past.status == "running" then
+    return give_up(("run %s is still going; wait for it, or stop it"):format(past.id))
   end
   return options.branch and to_branch(past, options) or to_checkout(past, here, options)
 end
