@@ -353,7 +353,8 @@ function Run:stop(message) end
 ---@field long_prompt_factor? number multiplies the cost of a long call
 
 ---@class agentrun.Task
----@field prompt string
+---@field prompt string on a terminal, the first one; or empty
+---@field interactive? boolean the command is to open the runtime's own screen, ready to type
 ---@field cwd string
 ---@field home string
 ---@field state_dir string a private folder for the runtime's configuration; `files` go here
@@ -533,6 +534,7 @@ function Out:withdraw(id) end
 
 --- The options that a runtime can honour. Any other of these is rejected.
 ---@class agentrun.Supports
+---@field interactive? boolean `command` opens the runtime's own screen for `task.interactive`
 ---@field image? boolean
 ---@field effort? boolean
 ---@field resume? boolean also --session-dir; `map` must call `out:session`
@@ -604,6 +606,7 @@ function Out:withdraw(id) end
 ---@field min_version? string the oldest version that doctor accepts
 ---@field supports? agentrun.Supports
 ---@field session_files? string[] globs under `state_dir`: all that `resume` needs
+---@field session_pattern? string a Lua pattern that captures a session's id from such a file's path
 ---@field resumes_in_place? boolean a session can go on only in the workdir where it began
 ---@field side_call_headers? string[] a model call with none of these is a turn of the main agent
 ---@field subagent_tools? string[] those headers count only once the model has called one of these

@@ -53,7 +53,7 @@ return {
     name = "run",
     usage = "[run] RUNTIME [options] [-- ARGS...]",
     summary = "Give one task to an agent in the sandbox, and judge the result.",
-    groups = { "task", "budget", "record", table.unpack(WORK) },
+    groups = { "task", "screen", "budget", "record", table.unpack(WORK) },
     arguments = {
       { name = "runtime", count = "?",
         help = "One that agentrun --help lists, or your own. By default the key runtime's." },
@@ -74,7 +74,7 @@ return {
     name = "continue",
     usage = "continue [ID] [options] [-- ARGS...]",
     summary = "Give a past run another prompt, with its session, changes and options.",
-    groups = { "task", "budget", "record", table.unpack(WORK) },
+    groups = { "task", "screen", "budget", "record", table.unpack(WORK) },
     except = { "resume", "cwd", "copy", "revision", "read_only", "no_history" },
     arguments = { ID },
     takes_rest = true,

@@ -186,6 +186,7 @@ local FIELDS = {
   min_version = values.parse.word,
   supports = map,
   session_files = words,
+  session_pattern = values.parse.word,
   side_call_headers = words,
   subagent_tools = words,
   instruction_files = words,

@@ -18,6 +18,7 @@ local rank = require("agentrun.config.rank")
 local read_variables = require("agentrun.config.variables")
 local repository = require("agentrun.project.git.repository")
 local script = require("agentrun.config.script")
+local settle_interactive = require("agentrun.config.interactive")
 local settings = require("agentrun.config.settings")
 local sources = require("agentrun.config.sources")
 local tables = require("agentrun.base.tables")
@@ -34,6 +35,7 @@ local RANK = layer.RANK
 ---@field tree agentrun.Tree
 ---@field main_checkout? string if the project is a linked worktree of that one
 ---@field command_line agentrun.Layer
+---@field has_terminal? boolean the command could open a screen
 ---@field user? agentrun.Layer
 ---@field own? agentrun.Layer
 ---@field rules agentrun.Layer[] the machine's first
@@ -222,6 +224,7 @@ function config.discover(given, start_worker)
     tree = tree,
     main_checkout = main,
     command_line = command_line,
+    has_terminal = given.has_terminal,
     user = user or nil,
     own = own or nil,
     rules = rules,
@@ -325,6 +328,7 @@ function config.settle(project, groups)
       end
     end
   end
+  settle_interactive(project, layers)
   local merged = settings.merge(layers)
   if project.own then
     enforce_trust(project, layers, merged)

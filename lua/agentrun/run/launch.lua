@@ -136,6 +136,7 @@ local function describe_task(run, job, confined)
   local config, box, login = run.config, confined.box, job.login
   return tables.merge(job.inputs:describe(confined), {
     prompt = launch.prompt(job, job.prompt),
+    interactive = config.values.interactive or nil,
     system_prompt = briefing.join(
       config.values.system_prompt,
       takes_system_prompt(job) and job.way_out or nil

@@ -22,7 +22,7 @@ handover.ARGS = "--"
 -- stylua: ignore
 local FOR_ONE_RUN = tables.set({
   "prompt", "prompt_file", "image", "session_dir", "resume", "cwd", "trust_config",
-  "format", "report", "patch", "raw", "dry_run", "debug",
+  "format", "report", "patch", "raw", "dry_run", "debug", "interactive",
 })
 
 local IS_PATH = { path = true, pattern = true }
