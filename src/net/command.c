@@ -49,6 +49,8 @@ static bool change_route(struct proxy *proxy, const struct command *command, str
     case COMMAND_PROCEDURE:
         route_add_procedure(route, texts[1]);
         return true;
+    case COMMAND_SCOPE:
+        return route_set_scope(route, texts[1], texts[2], texts[3], error);
     case COMMAND_HEADER:
         return route_add_header(route, texts[1], texts[2], error);
     case COMMAND_CREDENTIAL:

@@ -21,6 +21,7 @@ enum command_type {
     /* The first text of these names a route. */
     COMMAND_PATH,        /* prefix */
     COMMAND_PROCEDURE,   /* target */
+    COMMAND_SCOPE,       /* methods or NULL, pattern, variable */
     COMMAND_HEADER,      /* name, value */
     COMMAND_CREDENTIAL,  /* credential */
     COMMAND_WITHHOLD,    /* text, stand-in */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "net/gateway.h"
 #include "net/meter.h"
+#include "net/override.h"
 #include "net/procedure.h"
 #include "net/relay.h"
 #include "net/rewrite.h"
@@ -204,6 +205,12 @@ static bool withholds(const struct exchange *exchange)
     return exchange->request.route && exchange->request.route->withheld;
 }
 
+static bool may_override(const struct exchange *exchange)
+{
+    const struct request *request = &exchange->request;
+    return request->route && request->route->scope.methods && override_may_be_in_body(request);
+}
+
 static enum exchange_outcome admit(struct exchange *exchange)
 {
     struct request *request = &exchange->request;
@@ -211,7 +218,7 @@ static enum exchange_outcome admit(struct exchange *exchange)
     if (request->route && !gateway_admit(request, &refusal))
         return answer(exchange, &refusal);
     bool is_read = is_screened(exchange) || is_counted_strictly(exchange) ||
-                   calls_procedure(exchange) || withholds(exchange);
+                   calls_procedure(exchange) || withholds(exchange) || may_override(exchange);
     if (request->body.complete || !is_read)
         return start_sending(exchange);
 
@@ -229,6 +236,8 @@ static enum exchange_outcome admit(struct exchange *exchange)
 static bool examine_body(struct exchange *exchange, struct refusal *refusal)
 {
     struct request *request = &exchange->request;
+    if (may_override(exchange))
+        return override_screen_body(request, buffer_span(exchange->held), refusal);
     struct evbuffer *amended = must(evbuffer_new());
     struct buffer plain = {0};
     struct buffer masked = {0};

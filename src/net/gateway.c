@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "net/meter.h"
+#include "net/override.h"
 #include "net/procedure.h"
 
 #include <ctype.h>
@@ -121,8 +122,23 @@ static bool takes(const struct route *route, const struct request *request)
 {
     struct span method = request->head.method;
     bool only_reads = span_equals(method, "GET") || span_equals(method, "HEAD");
+    if (route->scope.pattern && !scope_covers(&route->scope, method, request_path(request)))
+        return false;
     return !route->dormant && (only_reads || !route->read_only) &&
            (route_allows_path(route, request_path(request)) || procedure_is_listed(route, request));
+}
+
+static bool refuse_unrouted(const struct request *request, struct refusal *refusal)
+{
+    const struct route *route = request->route;
+    while (route && !route->scope.pattern)
+        route = route_intercepting(route->next, &route->url.endpoint);
+    if (route)
+        return scope_refuse(&route->scope, request->head.method, route->url.authority,
+                            request_path(request), refusal);
+    return refuse_with(refusal, 403, "path_not_allowed",
+                       "this path is not among those that %s may be asked for",
+                       request->route->name);
 }
 
 static bool choose_route(struct request *request, struct refusal *refusal)
@@ -131,9 +147,7 @@ static bool choose_route(struct request *request, struct refusal *refusal)
     while (!takes(route, request)) {
         route = request->is_local ? NULL : route_intercepting(route->next, &route->url.endpoint);
         if (!route)
-            return refuse_with(refusal, 403, "path_not_allowed",
-                               "this path is not among those that %s may be asked for",
-                               request->route->name);
+            return refuse_unrouted(request, refusal);
     }
     request->route = route;
     request->url.is_https = route->url.is_https;
@@ -171,6 +185,11 @@ bool gateway_admit(struct request *request, struct refusal *refusal)
         return false;
     if (request->route->kind == ROUTE_MODEL && !check_credentials(request, refusal))
         return false;
+    if (request->route->scope.pattern) {
+        request->body.refuses_trailers = true;
+        if (!override_screen_head(request, refusal))
+            return false;
+    }
     return gateway_is_open(request, refusal);
 }
 

@@ -223,8 +223,8 @@ static bool accept_chunk_line(struct http_body *body, struct span line)
     default:
         body->trailer_bytes += line.length;
         body->complete = line.length == 0;
-        return body->complete ||
-               (is_field_line(line) && body->trailer_bytes <= HTTP_HEAD_MAX_BYTES);
+        return body->complete || (!body->refuses_trailers && is_field_line(line) &&
+                                  body->trailer_bytes <= HTTP_HEAD_MAX_BYTES);
     }
 }
 

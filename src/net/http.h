@@ -62,6 +62,7 @@ struct http_body {
         CHUNK_TRAILER,
     } expected;
     size_t trailer_bytes;
+    bool refuses_trailers;
 };
 
 /* False if the head leaves the body's length in doubt. */

@@ -72,8 +72,9 @@ static void free_settings(struct route_setting *setting)
 
 void route_free(struct route *route)
 {
-    char **texts[] = {&route->name,       &route->url_text, &route->placeholder,
-                      &route->credential, &route->header,   &route->call_refusal};
+    char **texts[] = {&route->name,          &route->url_text,      &route->placeholder,
+                      &route->credential,    &route->header,        &route->call_refusal,
+                      &route->scope.methods, &route->scope.pattern, &route->scope.variable};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         replace_text(texts[i], NULL);
     free_settings(route->paths);
@@ -94,6 +95,15 @@ void route_add_path(struct route *route, const char *prefix)
 void route_add_procedure(struct route *route, const char *target)
 {
     add_setting(&route->procedures, target, NULL);
+}
+
+bool route_set_scope(struct route *route, const char *methods, const char *pattern,
+                     const char *variable, struct error *error)
+{
+    replace_text(&route->scope.methods, methods);
+    replace_text(&route->scope.pattern, pattern);
+    replace_text(&route->scope.variable, variable);
+    return scope_check_pattern(span_of(pattern), error);
 }
 
 bool route_add_header(struct route *route, const char *name, const char *value, struct error *error)

@@ -3,6 +3,7 @@
 #define NET_ROUTE_H
 
 #include "base/error.h"
+#include "net/scope.h"
 #include "net/url.h"
 #include "net/withheld.h"
 
@@ -50,6 +51,7 @@ struct route {
     char *placeholder;
     char *credential;
     char *header;
+    struct scope scope;               /* narrows `paths`, if it has a pattern */
     struct route_setting *paths;      /* names only */
     struct route_setting *procedures; /* names only; see procedure.h */
     struct route_setting *headers;    /* set on each request, in place of the client's */
@@ -70,6 +72,8 @@ void route_free(struct route *route);
 
 void route_add_path(struct route *route, const char *prefix);
 void route_add_procedure(struct route *route, const char *target);
+bool route_set_scope(struct route *route, const char *methods, const char *pattern,
+                     const char *variable, struct error *error);
 bool route_add_header(struct route *route, const char *name, const char *value,
                       struct error *error);
 bool route_set_credential(struct route *route, const char *credential, struct error *error);

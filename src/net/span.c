@@ -70,6 +70,15 @@ bool span_take_prefix(struct span *span, const char *prefix)
     return true;
 }
 
+bool span_contains(struct span span, const char *text)
+{
+    for (; span.length > 0; span = span_skip(span, 1)) {
+        if (span_take_prefix(&span, text))
+            return true;
+    }
+    return false;
+}
+
 bool span_to_number(struct span span, unsigned long long maximum, unsigned long long *number)
 {
     *number = 0;

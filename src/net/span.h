@@ -31,6 +31,9 @@ struct span span_split(struct span *rest, const char *set);
 bool span_equals(struct span span, const char *text);
 bool span_equals_any_case(struct span span, const char *text);
 
+/* In any case. */
+bool span_contains(struct span span, const char *text);
+
 /* Drops `prefix`, in any case, from the start of `span` if it is there. */
 bool span_take_prefix(struct span *span, const char *prefix);
 

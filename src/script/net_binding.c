@@ -185,6 +185,19 @@ static int route_flags(lua_State *L, int index)
     return flags;
 }
 
+static bool set_scope(lua_State *L, int index, struct monitor *monitor, struct error *error)
+{
+    if (lua_getfield(L, index, "scope") == LUA_TNIL)
+        return true;
+    int scope = push_table_field(L, index, "scope");
+    struct command command = {
+        COMMAND_SCOPE,
+        .texts = {required_text(L, index, "name"), script_text_field(L, scope, "methods"),
+                  required_text(L, scope, "pattern"), required_text(L, scope, "variable")},
+    };
+    return monitor_command(monitor, &command, error);
+}
+
 static bool add_route(lua_State *L, int index, struct monitor *monitor, struct error *error)
 {
     int flags = route_flags(L, index);
@@ -196,7 +209,7 @@ static bool add_route(lua_State *L, int index, struct monitor *monitor, struct e
                   flags & ROUTE_FLAG_HOST ? NULL : required_text(L, index, "placeholder"),
                   script_text_field(L, index, "credential"), script_text_field(L, index, "header")},
     };
-    if (!monitor_command(monitor, &route, error))
+    if (!monitor_command(monitor, &route, error) || !set_scope(L, index, monitor, error))
         return false;
     command_each(L, monitor, (struct command){COMMAND_PATH, .texts = {name}}, index, "paths");
     command_each(L, monitor, (struct command){COMMAND_PROCEDURE, .texts = {name}}, index,
@@ -267,6 +280,14 @@ static int net_parse_rule(lua_State *L)
     script_set_boolean(L, "wildcard", rule.wildcard);
     script_set_boolean(L, "private", host_is_private(rule.endpoint.host));
     return 1;
+}
+
+static int net_check_pattern(lua_State *L)
+{
+    struct span text;
+    struct error error;
+    text.data = luaL_checklstring(L, 1, &text.length);
+    return script_result(L, scope_check_pattern(text, &error), &error);
 }
 
 static int hand_over_listener(lua_State *L, struct command command)
@@ -404,6 +425,7 @@ int luaopen_agentrun_core_net(lua_State *L)
         {NULL, NULL},
     };
     static const luaL_Reg FUNCTIONS[] = {
+        {"check_pattern", net_check_pattern},
         {"parse_rule", net_parse_rule},
         {"proxy", net_proxy},
         {NULL, NULL},

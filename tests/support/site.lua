@@ -4,6 +4,7 @@
 --   local server = site.start({ "docs.example.com" }, { ["/a"] = { body = "text" } })
 --
 -- A page has `body` or `file`, and may have `type`, `status`, and the `authorization` it asks for.
+-- Or it has `raw`, the whole response.
 local certificate = require("support.certificate")
 local cjson = require("cjson")
 local fs = require("support.fs")

@@ -14,6 +14,9 @@ local pages, log = cjson.decode(read(arg[1])), assert(io.open(arg[2], "a"))
 local function serve(request, connection)
   assert(log:write(cjson.encode(request), "\n"):flush())
   local page = pages[request.path:gsub("^http://[^/]*", ""):match("^[^?]*")] or { status = 404 }
+  if page.raw then
+    return connection:send(page.raw)
+  end
   local is_let_in = not page.authorization or page.authorization == request.headers.authorization
   local body = is_let_in and (page.file and read(page.file) or page.body) or ""
   connection:send_head(is_let_in and math.tointeger(page.status or 200) or 401, {

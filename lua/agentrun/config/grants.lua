@@ -3,6 +3,7 @@
 local groups = require("agentrun.sandbox.network.groups")
 local groups_survey = require("agentrun.sandbox.network.groups.survey")
 local host = require("agentrun.base.host")
+local host_auth = require("agentrun.config.host_auth")
 local layer = require("agentrun.config.layer")
 local private_paths = require("agentrun.config.private_paths")
 local rank = require("agentrun.config.rank")
@@ -32,34 +33,97 @@ local function token_of(url, value)
   return { url = url, authorization = authorization, secrets = { value:match("%S*$") } }
 end
 
---- A project that is not trusted may allow the host, but that does not lend it the token.
----@param merged agentrun.Settings
----@param name string
----@return boolean
-local function is_for_setup(merged, name)
-  local function covers(entry)
-    return entry.trusted and rank.host_covers(entry.value, name)
-  end
-  return tables.find(merged.entries.setup_host, covers) ~= nil
-    and not tables.find(merged.entries.allow_hosts, covers)
+--- The host rule that a token needs. A narrow one opens no port but its own.
+---@param rule agentrun.HostAuth
+---@return string
+local function host_of(rule)
+  return rule.scope and host_auth.endpoint(rule.host) or rule.host
 end
 
+--- A project may allow a token's host. That counts only if it is trusted, and never against the
+--- operator's narrow token.
+---@param token agentrun.Entry
+---@param source agentrun.Layer
+---@return boolean
+local function may_widen(token, source)
+  local project = layer.RANK.project
+  return not token.value.scope or source.rank > project or token.layer.rank == project
+end
+
+---@param token agentrun.Entry
+---@param hosts agentrun.Entry[]
+---@return boolean
+local function is_among(token, hosts)
+  return tables.find(hosts, function(entry)
+    return entry.trusted == true
+      and may_widen(token, entry.layer)
+      and rank.host_covers(entry.value, host_of(token.value))
+  end) ~= nil
+end
+
+--- Drops what would widen the narrow token of a higher rank. Its variable still stays outside.
+---@param granted agentrun.Grants
+---@param merged agentrun.Settings
+local function keep_tokens_narrow(granted, merged)
+  local entries, kept = merged.entries.host_auth, {}
+  for _, entry in ipairs(entries) do
+    local higher = host_auth.narrowed_by(entry, entries)
+    table.insert(granted.withheld, entry.value.variable)
+    if not higher then
+      kept[#kept + 1] = entry
+    elseif higher.value.name ~= entry.value.name then
+      local note = "host_auth %s of %s is not used, because %s narrows that host or token"
+      table.insert(
+        granted.notes,
+        note:format(entry.value.name, entry.layer.name, higher.layer.name)
+      )
+    end
+  end
+  merged:replace("host_auth", kept)
+end
+
+---@param entry agentrun.Entry
+---@param merged agentrun.Settings
+---@param steering table<string, string>
+---@return agentrun.HostToken
+local function host_token(entry, merged, steering)
+  local rule = entry.value
+  local value = (steering[rule.variable] or ""):match("^%s*(.*%S)")
+  if not value or value:find("%c") then
+    local message = "%s must hold a token, on one line; export it"
+    layer.reject(entry.layer, "host_auth", message, rule.variable)
+  end
+  local in_setup = is_among(entry, merged.entries.setup_host)
+  local in_run = is_among(entry, merged.entries.allow_hosts)
+  local is_public = merged.values.network == "full" and may_widen(entry, merged:origin("network"))
+  return tables.merge(token_of("https://" .. rule.host, value), {
+    scope = rule.scope,
+    for_setup = in_setup and not in_run,
+    is_exclusive = rule.scope ~= nil and not (in_setup or in_run or is_public),
+  })
+end
+
+--- The most precise rule leads, and of equal ones the later.
 ---@param granted agentrun.Grants
 ---@param merged agentrun.Settings
 ---@param steering table<string, string>
 local function add_host_auth(granted, merged, steering)
-  local tokens = {}
-  for _, entry in ipairs(merged.entries.host_auth) do
-    local name = entry.value.variable
-    local value = (steering[name] or ""):match("^%s*(.*%S)")
-    if not value or value:find("%c") then
-      layer.reject(entry.layer, "host_auth", "%s must hold a token, on one line; export it", name)
-    end
-    table.insert(tokens, 1, token_of("https://" .. entry.value.host, value))
-    tokens[1].for_setup = is_for_setup(merged, entry.value.host)
-    table.insert(granted.withheld, name)
+  local tokens, exclusive = {}, {}
+  local entries = tables.sorted_by(merged.entries.host_auth, function(entry)
+    return host_auth.precision(entry.value)
+  end)
+  for _, entry in ipairs(entries) do
+    table.insert(tokens, 1, host_token(entry, merged, steering))
+    exclusive[host_auth.endpoint(entry.value.host)] = tokens[1].is_exclusive
   end
-  granted.tokens = tables.concat(tokens, granted.tokens)
+  -- Only a project's group can have brought a login for such a host.
+  for _, token in ipairs(granted.tokens) do
+    local name = token.url:match("^https://([^/]+)")
+    if not (next(exclusive) and name and exclusive[host_auth.endpoint(name)]) then
+      tokens[#tokens + 1] = token
+    end
+  end
+  granted.tokens = tokens
 end
 
 --- A host that gets a token is allowed, unless the settings say when it is.
@@ -69,14 +133,14 @@ local function allow_token_hosts(merged)
   for _, entry in ipairs(merged.entries.host_auth) do
     local listed = tables.concat(merged.values.allow_hosts, merged.values.setup_host)
     local is_listed = tables.find(listed, function(rule)
-      return covers(rule, entry.value.host)
+      return covers(rule, host_of(entry.value))
     end)
     local origin = merged:origin("network")
     local is_closed = merged.values.network == "none"
     if not is_listed and is_closed and origin.values.network then
       layer.reject(entry.layer, "host_auth", "%s sets the network to none; use custom", origin.name)
     elseif not is_listed then
-      local rule = { value = entry.value.host, layer = entry.layer, trusted = true }
+      local rule = { value = host_of(entry.value), layer = entry.layer, trusted = true }
       merged:replace("allow_hosts", tables.concat(merged.entries.allow_hosts, { rule }))
       if is_closed then
         merged:replace("network", { { value = "custom", layer = entry.layer } })
@@ -166,6 +230,7 @@ function grants.settle(merged, layers, steering, project)
   local user =
     { env = steering, home = host.home or "/nonexistent", etc = "/etc", project = project }
   expand_groups(granted, merged, layers, user)
+  keep_tokens_narrow(granted, merged)
   add_host_auth(granted, merged, steering)
   allow_token_hosts(merged)
   for _, source in ipairs(layers) do

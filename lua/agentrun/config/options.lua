@@ -133,7 +133,8 @@ local GROUPS = {
       help = "Allow a host, *.domain, or @npm, @pip, @apt, @cargo, @go or @github. "
         .. "Implies --network custom." },
     { key = "host_auth", type = "host_auth", value = "HOST=VAR", list = true,
-      help = "Have the gateway add that variable's token to requests for HOST." },
+      help = "Have the gateway add that variable's token to requests for HOST. "
+        .. "'GET HOST/PATH/**=VAR' narrows it." },
     { key = "host_ports", flag = "--host-port", type = "port", value = "N", list = true,
       help = "Put the host's 127.0.0.1:N on the sandbox's loopback." },
   },

@@ -6,6 +6,7 @@ local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local groups = require("agentrun.sandbox.network.groups")
 local host = require("agentrun.base.host")
+local host_auth = require("agentrun.config.host_auth")
 local net = require("agentrun.core.net")
 local options = require("agentrun.config.options")
 local path = require("agentrun.base.path")
@@ -211,14 +212,8 @@ function values.host(value, layer)
   return rule and value, message
 end
 
---- The message never shows the value, in which a token may stand for the variable's name.
 function values.host_auth(value)
-  local name, variable = tostring(value):match("^([^=]+)=([%a_][%w_]*)$")
-  local rule = name and net.parse_rule(name)
-  if rule and not rule.wildcard then
-    return { host = name, variable = variable, name = value }
-  end
-  return nil, "expected HOST[:PORT]=VAR, with one host and the name of a variable"
+  return host_auth.parse(tostring(value))
 end
 
 --- The message never shows the value, which may be a secret.

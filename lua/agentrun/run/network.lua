@@ -60,6 +60,8 @@ local function describe(run, secrets)
     on_warning = function(code, message)
       if run.ledger.run.runtime then
         run.log:notice("warning", code, message)
+      elseif code == "host_auth" then
+        run.log:stderr(("agentrun: %s\n"):format(message)) -- A plain command shows no events.
       end
     end,
     on_lost = function(message)

@@ -15,6 +15,16 @@ local net = {}
 ---@return string? message
 function net.parse_rule(text) end
 
+---@class core.Scope
+---@field methods? string with commas between; nil for all
+---@field pattern string a whole path; * is any segment, and a last ** any number of them
+---@field variable string named in refusals
+
+---@param pattern string
+---@return true?
+---@return string? message
+function net.check_pattern(pattern) end
+
 ---@class core.Allow
 ---@field rule string
 ---@field may_be_private? boolean an exact host may resolve to a private address
@@ -28,6 +38,7 @@ function net.parse_rule(text) end
 ---@field dormant? boolean it takes nothing, and leaves everything to the next route
 ---@field waits? boolean each request gives a "request" event, and waits for `release`
 ---@field paths string[] prefixes under the URL's path
+---@field scope? core.Scope it takes only these requests, and leaves the rest to the next route
 ---@field procedures? string[] more targets, each exactly PATH?NAME; the body's `method` must be NAME
 ---@field placeholder? string required unless the kind is "host"
 ---@field credential? string nil if the upstream needs none

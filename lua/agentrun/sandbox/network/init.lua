@@ -41,7 +41,7 @@ local network = {}
 ---@field own? fun(network: agentrun.Network) sees that it is closed; a confinement sets it
 ---@field on_connection fun(event: core.ProxyEvent)
 ---@field on_model_response fun() called before the runtime gets any of it
----@field on_warning fun(code: "gateway"|"login", message: string)
+---@field on_warning fun(code: "gateway"|"login"|"host_auth", message: string)
 ---@field on_lost fun(message: string) the proxy's process has ended
 
 ---@class agentrun.Network
@@ -57,10 +57,24 @@ local network = {}
 ---@field private closed async.Future
 ---@field private reach "listed"|"public"|"any"
 ---@field private told_secrets? table<redact.Spelling, true> nil without a route to the model
+---@field private told_refusals string[]
 ---@field private on_request fun()
 ---@field private own_authorities string[] the company's
 local Network = {}
 Network.__index = Network
+
+--- An agent that tries path after path must not bury the rest of the run.
+local MAX_REFUSALS_TOLD = 20
+
+---@private
+---@param message string
+function Network:tell_refusal(message)
+  local told = self.told_refusals
+  if #told < MAX_REFUSALS_TOLD and not tables.index_of(told, message) then
+    told[#told + 1] = message
+    self.spec.on_warning("host_auth", message)
+  end
+end
 
 ---@private
 ---@param event core.ProxyEvent
@@ -73,6 +87,8 @@ function Network:observe(event)
     spec.on_connection(event)
   elseif event.type == "lost" then
     spec.on_lost(event.message)
+  elseif event.code == "out_of_scope" or event.code == "ambiguous_request" then
+    self:tell_refusal(event.message)
   elseif event.route ~= routes.MODEL or event.type == "call" or event.code == "over_budget" then
     return
   elseif event.type == "request" then
@@ -241,7 +257,7 @@ end
 ---@return agentrun.Network
 function network.attach(box, folder, spec)
   local is_enforced = box.isolation.network
-  local self = setmetatable({ spec = spec, box = box }, Network)
+  local self = setmetatable({ spec = spec, box = box, told_refusals = {} }, Network)
   self.clients, self.withheld = clients.new(box, folder), spec.withheld
   self.token_routes = routes.for_tokens(spec.tokens)
   local listed = tables.concat({ spec.model and spec.model.route }, self.token_routes)

@@ -7,12 +7,12 @@ local routes = {}
 routes.MODEL = "model"
 
 --- A request takes the first route that fits, so the longest URL leads, and each host ends with
---- a route that adds nothing.
+--- a route that adds nothing, unless it is allowed only for its tokens.
 ---@param tokens agentrun.HostToken[]
 ---@return core.Route[]
 function routes.for_tokens(tokens)
   local bare = tables.collect(tokens, function(token)
-    return { url = token.url:match("^%a+://[^/]*") }
+    return not token.is_exclusive and { url = token.url:match("^%a+://[^/]*") }
   end)
   local longest_first = tables.sorted_by(tokens, function(token)
     return token.read_only and -#token.url or -math.huge
@@ -27,6 +27,7 @@ function routes.for_tokens(tokens)
       needs_rule = true,
       read_only = token.read_only,
       dormant = token.for_setup,
+      scope = token.scope,
       paths = { "/" },
       headers = { Authorization = token.authorization },
     }

@@ -23,6 +23,8 @@ local MAX_FILE_BYTES = 1 << 20
 ---@field authorization string
 ---@field secrets string[] the parts of it that may be printed alone
 ---@field read_only? boolean it serves downloads only
+---@field scope? core.Scope the only requests that it serves
+---@field is_exclusive? boolean its host takes no request without a token
 ---@field for_setup? boolean it serves the setup commands only
 
 ---@class agentrun.Survey: agentrun.UserSetUp
