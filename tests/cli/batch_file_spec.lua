@@ -28,6 +28,14 @@ describe("a task file", function()
     assert.matches("limit of 100000 values", dense:expect(2).stderr)
   end)
 
+  it("leaves the runtime to the project, if it names none", function()
+    local place, task = batch.place(), '{"id": "a", "prompt": "true"}'
+    assert.matches("runtime: there is none", run(place, "tasks.jsonl", task):expect(2).stderr)
+    fs.write(place.cwd .. "/agentrun.lua", 'return { runtime = "shell" }')
+    run(place, "tasks.jsonl", task):expect(0)
+    assert.matches('"runtime":"shell"', fs.read(place.cwd .. "/tasks.results/tasks/a/result.json"))
+  end)
+
   it("has the same tasks however it was saved", function()
     local place, plain = batch.place(), A .. "\n" .. B .. "\n"
     run(place, "tasks.jsonl", plain):expect(0)

@@ -9,6 +9,7 @@ local json = require("agentrun.core.json")
 local layer = require("agentrun.config.layer")
 local options = require("agentrun.config.options")
 local path = require("agentrun.base.path")
+local preview = require("agentrun.config.preview")
 local runtimes = require("agentrun.runtime")
 local subcommand = require("agentrun.run.subcommand")
 local suggest = require("agentrun.base.text.suggest")
@@ -129,7 +130,7 @@ end
 local function word(source, key, value)
   local checked, message = values.parse.word(value)
   if value == nil then
-    local remedy = key == "runtime" and "name one here or with --runtime"
+    local remedy = key == "runtime" and "name one here, with --runtime or in agentrun.lua"
       or "give each task its own"
     layer.reject(source, key, "there is none; %s", remedy)
   end
@@ -205,6 +206,7 @@ end
 ---@field private folder string where the file's relative paths start
 ---@field private digests table<string, string> of the files that have been read
 ---@field private names table<string, string> of the runtimes, by how they were asked for
+---@field private defaults table<string, string|false> runtimes, by the options that find the files
 local Maker = {}
 Maker.__index = Maker
 
@@ -229,6 +231,22 @@ function Maker:full_name(name)
     self.names[name] = is_built_in and runtime.name or name
   end
   return self.names[name]
+end
+
+--- The runtime that the task's agentrun.lua names, as for any other run.
+---@private
+---@param given table<string, any>
+---@return string?
+function Maker:default_runtime(given)
+  local early = { sandbox = given.sandbox, profile = given.profile }
+  for key, value in pairs(given) do
+    early[key] = options.by_key[key].early and value or early[key]
+  end
+  local key = json.encode(early)
+  if self.defaults[key] == nil then
+    self.defaults[key] = runtimes.default(preview.configuration(early, {}).layers) or false
+  end
+  return self.defaults[key] or nil
 end
 
 --- Paths count from the task file's folder, so that a checkout elsewhere has the same tasks.
@@ -269,7 +287,6 @@ function Maker:make(entry, number)
   local made = {
     number = number,
     id = read_id(own, fields.id),
-    runtime = self:full_name(word(own, "runtime", fields.runtime or request.runtime)),
     args = json.array(tables.concat(request.args, read_args(own, fields.args or {}))),
     given = { copy = true, cwd = host.cwd },
   }
@@ -278,6 +295,8 @@ function Maker:make(entry, number)
   own.pattern_folder, defaults.pattern_folder = made.given.cwd, made.given.cwd
   lay_over(made.given, defaults, request.given)
   lay_over(made.given, own, fields)
+  local runtime = fields.runtime or request.runtime or self:default_runtime(made.given)
+  made.runtime = self:full_name(word(own, "runtime", runtime))
   check_prompt(own, made.given)
   check_variables(own, made.given.env or {})
   made.definition = fields.definition and word(own, "definition", fields.definition)
@@ -292,7 +311,10 @@ function task.maker(request, file)
   local name = path.absolute(file, host.cwd)
   local is_plain = (fs.stat(name) or {}).type == "file" and not name:find("^/dev/[sf][td]")
   local folder = is_plain and files.resolve(assert(path.parent(name))) or host.cwd
-  return setmetatable({ request = request, folder = folder, digests = {}, names = {} }, Maker)
+  return setmetatable(
+    { request = request, folder = folder, digests = {}, names = {}, defaults = {} },
+    Maker
+  )
 end
 
 --- The line of a task file that stands for this very task, wherever it is read.
