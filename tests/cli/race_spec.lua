@@ -206,6 +206,14 @@ describe("a race", function()
     assert.equal("a limit, b skipped", place:race(4, CHECK, "--budget=1", "--in-turn").order)
   end)
 
+  it("blames a missing price, and not the budget, where that stopped a run", function()
+    local place = track({ "spend 0; await never", "spend 1.1; await never" })
+    local run = place:start(CHECK, "--budget=1"):wait()
+    local said = run.stdout .. run.stderr
+    assert.matches("sh:a[^\n]*the model small has no price", said)
+    assert.matches("sh:b[^\n]*its share of the budget", said)
+  end)
+
   for signal, exit_code in pairs({ INT = 130, KILL = false }) do
     it("loses nothing to SIG" .. signal, function()
       local place = track({ "fix", 'echo half >code; touch "$SHARED/half"; await never' })

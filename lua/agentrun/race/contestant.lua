@@ -94,7 +94,8 @@ function Contestant:why()
   if not result then
     return ""
   elseif result.over_budget then
-    return "stopped at its share of the budget"
+    local obstacle = result.detail:match("cannot be enforced: .*")
+    return obstacle and "--budget " .. field.line(obstacle) or "stopped at its share of the budget"
   end
   return field.word(result.evidence_detail) or field.word(result.detail) or looks.why(result)
 end
