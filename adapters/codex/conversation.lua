@@ -9,6 +9,7 @@ local tables = require("agentrun.tables")
 local here = (...):match("^(.*)%.")
 local codex = require(here)
 local items = require(here .. ".items")
+local login = require(here .. ".login")
 
 local server = {}
 
@@ -28,10 +29,7 @@ local EXEC_TYPES = {
 function server.command(task)
   local exec = codex.command(task)
   local command = { "codex", "app-server", env = exec.env, files = exec.files }
-  if exec.env.CODEX_API_KEY then -- Only `codex exec` reads that variable.
-    local login = { auth_mode = "apikey", OPENAI_API_KEY = exec.env.CODEX_API_KEY }
-    command.files["auth.json"] = json.encode(login)
-  end
+  login.save_key(command)
   if task.conversation.has_user then
     launch.option(command, "--enable", "default_mode_request_user_input")
   end

@@ -22,6 +22,14 @@ local DISABLED_FEATURES = {
   "unbounded_connection_retries",
 }
 
+--- The models that it offers in place of others, as in `codex debug models --bundled`.
+local SUCCESSORS = {
+  ["gpt-5.5"] = "gpt-6-sol",
+  ["gpt-5.6-luna"] = "gpt-6-luna",
+  ["gpt-5.6-sol"] = "gpt-6-sol",
+  ["gpt-5.6-terra"] = "gpt-6-sol",
+}
+
 local TRUST_HOOKS = "--dangerously-bypass-hook-trust"
 
 ---@param server agentrun.McpServer
@@ -37,6 +45,19 @@ local function mcp_entry(server)
     required = true, -- Otherwise the first model call does not wait for it.
     startup_timeout_sec = 60,
   }
+end
+
+--- Settles what its screen would ask before the first prompt.
+---@param config table
+---@param task agentrun.Task
+local function answer_questions(config, task)
+  config.check_for_update_on_startup = false
+  config.notice = { model_migrations = SUCCESSORS }
+  config.tui = { resume_cwd = "current" }
+  -- It asks before it opens an untrusted folder, even one that has no settings to trust.
+  if task.context == "project" or not task.has_project_settings then
+    config.projects = { [task.cwd] = { trust_level = "trusted" } }
+  end
 end
 
 ---@param task agentrun.Task
@@ -68,16 +89,50 @@ local function settings(task)
     config.skills = { include_instructions = false, bundled = { enabled = false } }
     config.projects = { [task.cwd] = { trust_level = "untrusted" } }
   end
+  if task.interactive then
+    answer_questions(config, task)
+  end
   return config
+end
+
+---@param codex agentrun.Command
+---@param task agentrun.Task
+local function add_options(codex, task)
+  launch.append(codex, { "--dangerously-bypass-approvals-and-sandbox" })
+  launch.append(codex, { task.context == "project" and TRUST_HOOKS or nil })
+  for _, image in ipairs(task.images) do
+    launch.append(codex, { "--image=" .. image.path })
+  end
+  launch.option(codex, "--model", task.model)
+  launch.append(codex, task.args)
+end
+
+---@param codex agentrun.Command
+---@param task agentrun.Task
+local function open_screen(codex, task)
+  login.save_key(codex)
+  launch.option(codex, "resume", task.resume)
+  launch.append(codex, { "--no-daemon" })
+  add_options(codex, task)
+  launch.option(codex, "--", launch.first_prompt(task))
+end
+
+---@param codex agentrun.Command
+---@param task agentrun.Task
+local function execute(codex, task)
+  launch.append(codex, { "exec", "--json", "--skip-git-repo-check" })
+  launch.append(codex, { task.context == "project" and "--trust" or "--ignore-rules" })
+  launch.option(codex, "--output-schema", task.output_schema and task.output_schema.path)
+  add_options(codex, task)
+  launch.option(codex, "resume", task.resume)
+  launch.append(codex, { "-" })
 end
 
 ---@param task agentrun.Task
 ---@return agentrun.Command
 local function command(task)
-  -- stylua: ignore
   local codex = {
-    "codex", "exec", "--json", "--skip-git-repo-check",
-    "--dangerously-bypass-approvals-and-sandbox",
+    "codex",
     env = { CODEX_HOME = task.state_dir },
     files = {
       ["config.toml"] = toml.encode(settings(task)),
@@ -87,19 +142,11 @@ local function command(task)
   if task.provider then
     login.configure(codex, task.provider)
   end
-  if task.context == "project" then
-    launch.append(codex, { "--trust", TRUST_HOOKS })
+  if task.interactive then
+    open_screen(codex, task)
   else
-    launch.append(codex, { "--ignore-rules" })
+    execute(codex, task)
   end
-  for _, image in ipairs(task.images) do
-    launch.append(codex, { "--image=" .. image.path })
-  end
-  launch.option(codex, "--model", task.model)
-  launch.option(codex, "--output-schema", task.output_schema and task.output_schema.path)
-  launch.append(codex, task.args)
-  launch.option(codex, "resume", task.resume)
-  launch.append(codex, { "-" })
   return codex
 end
 
@@ -199,8 +246,10 @@ return {
     module = here .. ".conversation",
     asks = true,
   },
-  supports = launch.supports("image", "effort"),
+  supports = launch.supports("image", "effort", "interactive"),
   session_files = { "sessions/**/*.jsonl" },
+  session_pattern = "%-(" .. ("%x"):rep(8) .. "%-[%x-]+)%.jsonl$",
+  project_settings = ".codex",
   side_call_headers = { "x-openai-subagent" },
   subagent_tools = { "spawn_agent", "resume_agent", "followup_task", "send_input", "send_message" },
   instruction_files = { "AGENTS.override.md", "AGENTS.md", "CLAUDE.md" },

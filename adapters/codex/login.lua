@@ -70,6 +70,15 @@ function codex_login.configure(command, provider)
   })
 end
 
+--- Only `codex exec` reads a key from the environment.
+---@param command agentrun.Command
+function codex_login.save_key(command)
+  local key = command.env.CODEX_API_KEY
+  if key then
+    command.files["auth.json"] = json.encode({ auth_mode = "apikey", OPENAI_API_KEY = key })
+  end
+end
+
 --- Codex's own settings do not enter the sandbox, and nor would a provider that they choose.
 ---@param lookup agentrun.ProviderLookup
 ---@return agentrun.Cloud?

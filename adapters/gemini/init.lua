@@ -43,6 +43,8 @@ local function settings(task)
       enableAutoUpdateNotification = false,
       maxAttempts = own.max_attempts,
     },
+    ide = { hasSeenNudge = true },
+    ui = { footer = { hideSandboxStatus = true } }, -- It would say "no sandbox".
     model = { name = own.model },
     advanced = { ignoreLocalEnv = not is_project },
     mcpServers = launch.mcp_servers(task, mcp_server),
@@ -85,11 +87,12 @@ local function command(task)
     return nil, refusal
   elseif #stdin > MAX_PROMPT_BYTES then
     return nil, "gemini reads only 8 MiB of a prompt; put the rest in a file for it to read"
+  elseif task.resume and launch.first_prompt(task) then
+    return nil, "Gemini CLI's screen would send the prompt before it has resumed; type it there"
   end
   -- stylua: ignore
   local gemini = {
-    "gemini", "--output-format", "stream-json", "--approval-mode", "yolo", "--skip-trust",
-    stdin = stdin,
+    "gemini", "--approval-mode", "yolo", "--skip-trust",
     env = {
       GEMINI_CLI_HOME = task.state_dir,
       GEMINI_CLI_NO_RELAUNCH = "1",
@@ -106,9 +109,16 @@ local function command(task)
       [".gemini/GEMINI.md"] = briefing.all(task, other_instructions(task)),
     },
   }
+  if task.interactive then
+    launch.append(gemini, { launch.first_prompt(task) and "--prompt-interactive=" .. task.prompt })
+  else
+    launch.option(gemini, "--output-format", "stream-json")
+    gemini.stdin = stdin
+  end
   -- It reads no file outside the folders that it is given.
   launch.option(gemini, "--include-directories", task.skills[1] and task.state_dir .. "/skills")
-  launch.option(gemini, "--resume", task.resume)
+  -- A file's name has only the start of its session's id, which --resume does not take.
+  launch.option(gemini, "--resume", task.resume and (#task.resume == 8 and "latest" or task.resume))
   launch.option(gemini, "--model", task.model)
   launch.append(gemini, task.args)
   return gemini
@@ -314,8 +324,9 @@ return {
     asks = true,
     supports = { max_turns = false },
   },
-  supports = launch.supports("max_turns"),
+  supports = launch.supports("max_turns", "interactive"),
   session_files = { PROJECT_FOLDER .. "/chats/**" },
+  session_pattern = "/chats/session%-[^/]*%-(%x+)%.jsonl?$",
   instruction_files = { "GEMINI.md", "AGENTS.md" },
   remove_env = { "GEMINI_*", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_API_KEY", "SANDBOX" },
   harmless_stderr = {

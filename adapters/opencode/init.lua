@@ -64,11 +64,26 @@ local function environment(task)
 end
 
 ---@param task agentrun.Task
----@return agentrun.Command
+---@return string? refusal
+local function screen_refusal(task)
+  if task.images[1] then
+    return "OpenCode's screen takes no --image; mention the file there with @"
+  elseif task.effort then
+    return "OpenCode's screen takes no --effort; choose a variant there with Ctrl-T"
+  elseif task.resume and launch.first_prompt(task) then
+    return "OpenCode's screen drops the prompt when it resumes; type it there"
+  end
+end
+
+---@param task agentrun.Task
+---@return agentrun.Command?, string?
 local function command(task)
-  -- stylua: ignore
+  local refusal = task.interactive and screen_refusal(task)
+  if refusal then
+    return nil, refusal
+  end
   local opencode = {
-    "opencode", "run", "--format", "json", "--auto",
+    "opencode",
     env = environment(task),
     files = {
       ["config/opencode/AGENTS.md"] = briefing.all(task, launch.instructions(task)),
@@ -76,10 +91,14 @@ local function command(task)
       ["config/opencode/.npmrc"] = "offline=true\n",
     },
   }
-  if task.context ~= "project" then
-    launch.append(opencode, { "--pure" })
+  launch.append(opencode, task.interactive and {} or { "run", "--format", "json" })
+  launch.append(opencode, { "--auto", task.context ~= "project" and "--pure" or nil })
+  launch.append(opencode, { launch.first_prompt(task) and "--prompt=" .. task.prompt })
+  if task.resume and not task.resume:find("^ses_") then
+    launch.append(opencode, { "--continue" }) -- Its screen tells nobody a session's own id.
+  else
+    launch.option(opencode, "--session", task.resume)
   end
-  launch.option(opencode, "--session", task.resume)
   launch.option(opencode, "--model", task.model)
   launch.option(opencode, "--variant", task.effort)
   for _, image in ipairs(task.images) do
@@ -220,7 +239,14 @@ return {
     asks = true,
     supports = { effort = false, max_turns = false, max_tokens = false, max_cost = false },
   },
-  supports = launch.supports("image", "effort", "max_turns", "max_tokens", "max_cost"),
+  supports = launch.supports(
+    "image",
+    "effort",
+    "max_turns",
+    "max_tokens",
+    "max_cost",
+    "interactive"
+  ),
   side_call_headers = { "x-parent-session-id" },
   subagent_tools = { "task" },
   -- Its grep and glob tools would try to download it, and fail.

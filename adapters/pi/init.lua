@@ -46,10 +46,11 @@ end
 local function command(task)
   -- stylua: ignore
   local pi = {
-    "pi", "--mode", "json", "--offline", "--no-themes", "--no-prompt-templates",
+    "pi", "--offline", "--no-themes", "--no-prompt-templates",
     env = { PI_CODING_AGENT_DIR = task.state_dir },
     files = {},
   }
+  launch.option(pi, "--mode", not task.interactive and "json" or nil)
   add_inputs(pi, task)
   launch.append(
     pi,
@@ -70,6 +71,8 @@ local function command(task)
   for _, image in ipairs(task.images) do
     launch.append(pi, { "@" .. image.path })
   end
+  local prompt = launch.first_prompt(task)
+  launch.option(pi, "--", prompt and prompt:gsub("^@", " @")) -- Otherwise it would name a file.
   return pi
 end
 
@@ -207,8 +210,16 @@ return {
   min_version = "1.10.0",
   protocol = "json",
   conversation = { protocol = "rpc", module = here .. ".conversation", asks = true },
-  supports = launch.supports("image", "effort", "max_turns", "max_tokens", "max_cost"),
+  supports = launch.supports(
+    "image",
+    "effort",
+    "max_turns",
+    "max_tokens",
+    "max_cost",
+    "interactive"
+  ),
   session_files = { "sessions/*.jsonl" },
+  session_pattern = "_([%x-]+)%.jsonl$",
   side_call_headers = {},
   instruction_files = { "AGENTS.override.md", "AGENTS.md", "CLAUDE.md" },
   remove_env = { "PI_CODING_AGENT_*", "ANTHROPIC_*" },

@@ -355,6 +355,7 @@ function Run:stop(message) end
 ---@class agentrun.Task
 ---@field prompt string on a terminal, the first one; or empty
 ---@field interactive? boolean the command is to open the runtime's own screen, ready to type
+---@field has_project_settings? boolean the workdir holds the adapter's `project_settings`
 ---@field cwd string
 ---@field home string
 ---@field state_dir string a private folder for the runtime's configuration; `files` go here
@@ -607,6 +608,7 @@ function Out:withdraw(id) end
 ---@field supports? agentrun.Supports
 ---@field session_files? string[] globs under `state_dir`: all that `resume` needs
 ---@field session_pattern? string a Lua pattern that captures a session's id from such a file's path
+---@field project_settings? string the name of its own settings in a workdir
 ---@field resumes_in_place? boolean a session can go on only in the workdir where it began
 ---@field side_call_headers? string[] a model call with none of these is a turn of the main agent
 ---@field subagent_tools? string[] those headers count only once the model has called one of these

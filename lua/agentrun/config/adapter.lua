@@ -187,6 +187,7 @@ local FIELDS = {
   supports = map,
   session_files = words,
   session_pattern = values.parse.word,
+  project_settings = values.parse.word,
   side_call_headers = words,
   subagent_tools = words,
   instruction_files = words,

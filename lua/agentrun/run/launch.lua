@@ -154,6 +154,11 @@ local function describe_task(run, job, confined)
     context = config.values.context,
     config_ref = config.values.config_ref,
     instructions = tasks.instructions(config, job.runtime.adapter, confined.guarded),
+    has_project_settings = tasks.has_project_settings(
+      config,
+      job.runtime.adapter,
+      confined.guarded
+    ),
     network = box.isolation.network and config.values.network or "full",
     args = run.request.args,
     session_id = job.resume or tasks.new_session_id(),

@@ -113,6 +113,15 @@ function task.images(config)
   end)
 end
 
+---@param config agentrun.Configuration
+---@param adapter agentrun.Adapter
+---@param guarded agentrun.GuardedWorkdir
+---@return boolean
+function task.has_project_settings(config, adapter, guarded)
+  local name = adapter.project_settings
+  return name ~= nil and fs.lstat(path.join(guarded:translate(config.workdir), name)) ~= nil
+end
+
 --- They are read here, not by the runtime, so that they can come from another revision. One that
 --- the sandbox would hide stays hidden.
 ---@param config agentrun.Configuration

@@ -86,6 +86,12 @@ local function send_whole(connection, protocol, step, reply)
   end
 end
 
+--- Such a call comes at no fixed place among the others, so it takes no step.
+local function asks_for_title(request, body)
+  local about = request.headers["x-codex-turn-metadata"] or ""
+  return about:find('"thread_title"') or amp.asks_for_title(request, body)
+end
+
 local Service = {}
 Service.__index = Service
 
@@ -145,7 +151,7 @@ function Service:__call(request, connection)
   local body = request.method == "POST" and json.decode(request.text)
   request.protocol = body and PROTOCOL_BY_ENDPOINT[request.path:match("^[^?]*"):match("%w*$")]
     or nil
-  if not request.protocol or amp.asks_for_title(request, body) then
+  if not request.protocol or asks_for_title(request, body) then
     request.protocol = nil
     self:record(request)
     -- 426 makes a client that tried a WebSocket fall back at once.

@@ -44,6 +44,13 @@ function launch.remove(command, name, values)
   end
 end
 
+--- What the user has already said when the runtime's own screen opens.
+---@param task agentrun.Task
+---@return string?
+function launch.first_prompt(task)
+  return task.interactive and task.prompt ~= "" and task.prompt or nil
+end
+
 --- The project's instruction files as one document, for the runtime's private configuration.
 ---@param task { instructions: agentrun.Instructions[] }
 ---@param rewrite? fun(file: agentrun.Instructions): string gives the text in place of each file's
