@@ -29,6 +29,8 @@ return function(run)
     return failed("crashed", last_words(run) or ("%s %s"):format(run.runtime, how))
   elseif run.runtime == "exec" or run.runtime == "judge" then
     return { status = "finished" } -- A plain command or a patch owes no answer.
+  elseif run.interactive then
+    return { status = "finished" } -- The user has read its answers, and has left.
   elseif not run.answered then
     return failed("incomplete", last_words(run) or run.runtime .. " ended without a result")
   elseif not (run.result or ""):find("%S") then

@@ -1,4 +1,4 @@
--- Claude Code, through `claude -p` with stream-json in both directions.
+-- Claude Code, through `claude -p` with stream-json in both directions, or on its own screen.
 
 local briefing = require("agentrun.adapter.briefing")
 local failure = require("agentrun.adapter.failure")
@@ -12,8 +12,15 @@ local calls = require(here .. ".calls")
 local login = require(here .. ".login")
 local manifest = require(here .. ".manifest")
 local prices = require(here .. ".prices")
+local screen = require(here .. ".screen")
 
 -- The command -------------------------------------------------------------------------------------
+
+-- stylua: ignore
+local HEADLESS = {
+  "-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json",
+  "--replay-user-messages", "--include-partial-messages", "--forward-subagent-text",
+}
 
 ---@param task agentrun.Task
 ---@return string? names
@@ -99,11 +106,8 @@ end
 ---@param task agentrun.Task
 ---@return agentrun.Command
 local function command(task)
-  -- stylua: ignore
   local claude = {
-    "claude", "-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json",
-    "--replay-user-messages", "--include-partial-messages", "--forward-subagent-text",
-    "--dangerously-skip-permissions", task.resume and "--resume" or "--session-id", task.session_id,
+    "claude",
     env = environment(task),
     stdin = user_message(task),
     files = {
@@ -112,10 +116,19 @@ local function command(task)
       ["settings.json"] = '{"skipWebFetchPreflight":true}\n',
     },
   }
+  if task.interactive then
+    claude.files[".claude.json"] = screen.answers(task)
+  else
+    launch.append(claude, HEADLESS)
+  end
+  launch.append(claude, { "--dangerously-skip-permissions" })
+  launch.option(claude, task.resume and "--resume" or "--session-id", task.session_id)
   if task.provider then
     login.configure(claude, task.provider)
   end
-  launch.append(claude, { not task.keep_session and "--no-session-persistence" or nil })
+  if not (task.keep_session or task.interactive) then
+    launch.append(claude, { "--no-session-persistence" })
+  end
   add_inputs(claude, task)
   launch.option(claude, "--disallowedTools", withheld_tools(task))
   if task.context == "project" then
@@ -127,6 +140,7 @@ local function command(task)
   launch.option(claude, "--model", task.model)
   launch.option(claude, "--effort", task.effort)
   launch.append(claude, task.args)
+  launch.append(claude, task.interactive and screen.first_prompt(task) or {})
   return claude
 end
 
@@ -340,8 +354,9 @@ return {
     module = here .. ".conversation",
     asks = true,
   },
-  supports = launch.supports("image", "effort", "max_turns", "max_tokens"),
+  supports = launch.supports("image", "effort", "max_turns", "max_tokens", "interactive"),
   session_files = { "projects/*/*.jsonl", "projects/*/*-*-*-*-*/**" },
+  session_pattern = "^projects/[^/]+/([%x-]+)%.jsonl$",
   side_call_headers = { "x-claude-code-agent-id" },
   subagent_tools = { "Agent", "Task", "SendMessage", "Skill", "Workflow" },
   prices = prices,

@@ -181,6 +181,7 @@ function Before:exec(command, options) end
 ---@field answered boolean whether the runtime gave a final answer
 ---@field failure? agentrun.Failure what the runtime last reported as wrong
 ---@field exit_code? integer the runtime's; nil if a signal ended it
+---@field interactive? boolean the user worked with the agent on its own screen
 ---@field lingered? boolean it was done but did not exit, so we stopped it
 ---@field stderr string the end of what the runtime wrote there
 ---@field duration_ms integer

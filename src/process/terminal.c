@@ -17,7 +17,7 @@ static struct {
     int fd;
     struct termios before;
     struct termios wanted;
-    char farewell[64];
+    char farewell[512];
 } taken = {.fd = -1};
 
 static void set_modes(const struct termios *modes)
@@ -43,6 +43,11 @@ static void on_signal(int number)
     errno = cause;
 }
 
+void terminal_set_farewell(const char *farewell)
+{
+    snprintf(taken.farewell, sizeof taken.farewell, "%s", farewell);
+}
+
 void terminal_take(int fd, enum terminal_mode mode, const char *farewell)
 {
     terminal_release();
@@ -53,7 +58,7 @@ void terminal_take(int fd, enum terminal_mode mode, const char *farewell)
         cfmakeraw(&taken.wanted);
     else
         taken.wanted.c_lflag &= ~(tcflag_t)ECHO;
-    snprintf(taken.farewell, sizeof taken.farewell, "%s", farewell);
+    terminal_set_farewell(farewell);
     taken.fd = fd;
 
     const struct sigaction handler = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
@@ -70,6 +75,22 @@ void terminal_release(void)
     taken.fd = -1;
 }
 
+void terminal_suspend(void)
+{
+    struct sigaction handler;
+    set_modes(&taken.before);
+    sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &handler);
+    kill(0, SIGTSTP);
+    tcdrain(taken.fd); /* After `bg`, this stops us again. */
+    sigaction(SIGTSTP, &handler, NULL);
+    set_modes(&taken.wanted);
+}
+
+void terminal_discard_input(int fd)
+{
+    tcflush(fd, TCIFLUSH);
+}
+
 bool terminal_size(int fd, int *columns, int *rows)
 {
     struct winsize size;
@@ -80,11 +101,14 @@ bool terminal_size(int fd, int *columns, int *rows)
     return true;
 }
 
-void terminal_copy_size(int from, int to)
+void terminal_copy_size(int from, int to, int fewer_columns)
 {
     struct winsize size;
-    if (ioctl(from, TIOCGWINSZ, &size) == 0)
-        ioctl(to, TIOCSWINSZ, &size);
+    if (ioctl(from, TIOCGWINSZ, &size) != 0)
+        return;
+    if (size.ws_col > fewer_columns)
+        size.ws_col = (unsigned short)(size.ws_col - fewer_columns);
+    ioctl(to, TIOCSWINSZ, &size);
 }
 
 void terminal_copy_modes(int from, int to)

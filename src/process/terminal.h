@@ -13,11 +13,18 @@ enum terminal_mode {
  * suspends us first. */
 void terminal_take(int fd, enum terminal_mode mode, const char *farewell);
 
+void terminal_set_farewell(const char *farewell);
+
 void terminal_release(void);
+
+/* As Ctrl-Z does. It returns when we are in the foreground again, with the terminal taken. */
+void terminal_suspend(void);
+
+void terminal_discard_input(int fd);
 
 bool terminal_size(int fd, int *columns, int *rows);
 
-void terminal_copy_size(int from, int to);
+void terminal_copy_size(int from, int to, int fewer_columns);
 void terminal_copy_modes(int from, int to);
 
 #endif

@@ -101,6 +101,8 @@ int luaopen_agentrun_core_loop(lua_State *L)
     script_set_integer(L, "SIGKILL", SIGKILL);
     script_set_integer(L, "SIGPIPE", SIGPIPE);
     script_set_integer(L, "SIGTERM", SIGTERM);
+    script_set_integer(L, "SIGSTOP", SIGSTOP);
+    script_set_integer(L, "SIGCONT", SIGCONT);
     script_set_integer(L, "SIGWINCH", SIGWINCH);
     return 1;
 }

@@ -3,11 +3,13 @@
 #include "process/terminal.h"
 #include "script/host.h"
 #include "script/modules.h"
+#include "terminal/filter.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define OUTPUT_TYPE "agentrun.report.output"
+#define FILTER_TYPE "agentrun.terminal_filter"
 
 static struct output *check_output(lua_State *L)
 {
@@ -77,7 +79,7 @@ static int size(lua_State *L)
 
 static int copy_size(lua_State *L)
 {
-    terminal_copy_size(check_fd(L, 1), check_fd(L, 2));
+    terminal_copy_size(check_fd(L, 1), check_fd(L, 2), (int)luaL_optinteger(L, 3, 0));
     return 0;
 }
 
@@ -85,6 +87,59 @@ static int copy_modes(lua_State *L)
 {
     terminal_copy_modes(check_fd(L, 1), check_fd(L, 2));
     return 0;
+}
+
+static int set_farewell(lua_State *L)
+{
+    terminal_set_farewell(script_check_text(L, 1));
+    return 0;
+}
+
+static int suspend(lua_State *L)
+{
+    (void)L;
+    terminal_suspend();
+    return 0;
+}
+
+static int discard_input(lua_State *L)
+{
+    terminal_discard_input(check_fd(L, 1));
+    return 0;
+}
+
+static int new_filter(lua_State *L)
+{
+    script_new_object(L, FILTER_TYPE, sizeof(struct filter));
+    return 1;
+}
+
+static int feed_filter(lua_State *L)
+{
+    struct filter *filter = luaL_checkudata(L, 1, FILTER_TYPE);
+    size_t length;
+    const char *bytes = luaL_checklstring(L, 2, &length);
+    struct buffer passed = {0};
+    filter_feed(filter, bytes, length, &passed);
+    return script_push_buffer(L, &passed);
+}
+
+static int push_modes(lua_State *L, void (*describe)(const struct modes *, struct buffer *))
+{
+    const struct filter *filter = luaL_checkudata(L, 1, FILTER_TYPE);
+    struct buffer sequences = {0};
+    describe(&filter->modes, &sequences);
+    return script_push_buffer(L, &sequences);
+}
+
+static int undo_modes(lua_State *L)
+{
+    return push_modes(L, modes_undo);
+}
+
+static int redo_modes(lua_State *L)
+{
+    return push_modes(L, modes_redo);
 }
 
 int luaopen_agentrun_core_output(lua_State *L)
@@ -95,7 +150,17 @@ int luaopen_agentrun_core_output(lua_State *L)
         {"progress_fd", progress_fd},
         {NULL, NULL},
     };
+    static const luaL_Reg filter_methods[] = {
+        {"feed", feed_filter},
+        {"undo", undo_modes},
+        {"redo", redo_modes},
+        {NULL, NULL},
+    };
     static const luaL_Reg functions[] = {
+        {"terminal_filter", new_filter},
+        {"set_farewell", set_farewell},
+        {"suspend", suspend},
+        {"discard_input", discard_input},
         {"open", open_output},
         {"take_terminal", take_terminal},
         {"release_terminal", release_terminal},
@@ -105,6 +170,7 @@ int luaopen_agentrun_core_output(lua_State *L)
         {NULL, NULL},
     };
     script_define_type(L, OUTPUT_TYPE, methods);
+    script_define_type(L, FILTER_TYPE, filter_methods);
     luaL_newlib(L, functions);
     return 1;
 }

@@ -351,6 +351,15 @@ static int stop_job(lua_State *L)
     return 0;
 }
 
+static int signal_job(lua_State *L)
+{
+    const struct bound_job *bound = luaL_checkudata(L, 1, JOB_TYPE);
+    int number = (int)luaL_checkinteger(L, 2);
+    if (bound->job.command.sandbox != NULL)
+        sandbox_signal(&bound->job.command, number);
+    return 0;
+}
+
 static int close_job(lua_State *L)
 {
     struct bound_job *bound = luaL_checkudata(L, 1, JOB_TYPE);
@@ -384,6 +393,7 @@ int luaopen_agentrun_core_sandbox(lua_State *L)
         {"set_clock", set_clock},
         {"is_running", is_running},
         {"stop", stop_job},
+        {"signal", signal_job},
         {"close", close_job},
         {NULL, NULL},
     };

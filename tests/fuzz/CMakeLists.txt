@@ -14,7 +14,7 @@ add_link_options(-fsanitize=fuzzer,address,undefined)
 # An archive, so that each target takes only what it uses.
 file(GLOB sources CONFIGURE_DEPENDS
      ${root}/src/base/*.c ${root}/src/json/*.c ${root}/src/net/*.c ${root}/src/tree/*.c
-     ${root}/src/process/*.c ${root}/src/sandbox/container/*.c
+     ${root}/src/process/*.c ${root}/src/terminal/*.c ${root}/src/sandbox/container/*.c
      ${root}/src/sandbox/landlock/*.c)
 add_library(parsers STATIC ${sources}
             ${root}/src/sandbox/plan.c

@@ -175,6 +175,13 @@ function seeds.relay()
   return made
 end
 
+function seeds.terminal()
+  return {
+    "\27[?1049;2004h\27[>1u\27[=3;2u\27[38:2::1:2:3mé✓\27[2;9r\27[>4;2m\27[6n\27(0",
+    "\27]0;title\a\27]52;c;?\27\\\27Ptmux;\27\27[21t\27\\\27]9;4;1\a\27]4;1;?\a\194\1555n",
+  }
+end
+
 function seeds.tunnel()
   local text = "noise\nagentrun tunnel 1\n"
   for frame_type, channel in ipairs({ 2, 1, 3, 4, 5, 4 }) do

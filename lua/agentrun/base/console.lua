@@ -65,13 +65,47 @@ end
 --- Whether both streams go to one place, and so must keep their order.
 console.is_joined = fd.same_file(console.STDOUT, console.STDERR)
 
+--- Whether a person can both type and see.
+---@return boolean
+function console.is_terminal()
+  return fd.is_terminal(console.STDIN) and fd.is_terminal(console.STDOUT)
+end
+
+--- What was written since `hold`.
+---@type { descriptor: integer, text: string }[]?
+local held
+
+---@param descriptor integer
+---@param text string
+local function write_now(descriptor, text)
+  outputs[descriptor] = outputs[descriptor] or open(descriptor)
+  outputs[descriptor]:write(text)
+end
+
 ---@param descriptor integer
 ---@param text? string
 local function write(descriptor, text)
-  if text then
-    outputs[descriptor] = outputs[descriptor] or open(descriptor)
-    outputs[descriptor]:write(text)
+  if text and held then
+    held[#held + 1] = { descriptor = descriptor, text = text }
+  elseif text then
+    write_now(descriptor, text)
   end
+end
+
+--- Keeps back all that is written until `release`, but for what goes through the result.
+---@return fun(text: string)
+function console.hold()
+  held = {}
+  return function(text)
+    write_now(console.STDOUT, text)
+  end
+end
+
+function console.release()
+  for _, piece in ipairs(held or {}) do
+    write_now(piece.descriptor, piece.text)
+  end
+  held = nil
 end
 
 ---@param text? string

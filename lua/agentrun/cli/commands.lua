@@ -3,6 +3,7 @@
 --- A flag of one command, which is no key of agentrun.lua.
 ---@class agentrun.OwnFlag
 ---@field flag string
+---@field short? string
 ---@field help string
 ---@field value? string what help calls its value
 ---@field list? boolean
@@ -57,8 +58,11 @@ return {
     arguments = {
       { name = "runtime", count = "?",
         help = "One that agentrun --help lists, or your own. By default the key runtime's." },
+      { name = "words", count = "*", help = "A prompt, in quotes. On a terminal, the first one." },
     },
     own = {
+      { flag = "--continue", short = "-c",
+        help = "Go on with this runtime's last conversation here; -c for short." },
       { flag = "--input", value = "jsonl",
         help = "Hold a conversation: take prompts and replies on standard input." },
     },

@@ -34,6 +34,9 @@ return function(command)
   end
   for _, own in ipairs(command.own or {}) do
     flags[own.flag] = tables.merge(own, { key = own.flag:sub(3):gsub("-", "_"), own = true })
+    if own.short then
+      long[own.short] = own.flag
+    end
   end
   return flags, long
 end

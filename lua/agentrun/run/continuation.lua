@@ -10,6 +10,7 @@ local host = require("agentrun.base.host")
 local layer = require("agentrun.config.layer")
 local options = require("agentrun.config.options")
 local origin = require("agentrun.run.history.origin")
+local runtimes = require("agentrun.runtime")
 local tables = require("agentrun.base.tables")
 local undos = require("agentrun.project.undo")
 
@@ -17,6 +18,9 @@ local continuation = {}
 
 --- Of the options that repeat, these replace the earlier run's. The others add to them.
 local REPLACING = { checks = true, setup = true }
+
+--- The earlier run has settled these.
+local SETTLED = { "resume", "cwd", "copy", "revision", "read_only", "no_history" }
 
 local ANEW = "start a new run with agentrun %s"
 
@@ -119,11 +123,31 @@ local function merge_options(earlier, typed)
   return given
 end
 
+--- With a runtime, as in `agentrun claude -c`, that is its newest run in which anything was said.
+---@param request agentrun.Request
+---@return agentrun.PastRun
+local function find_past(request)
+  for _, key in ipairs(SETTLED) do
+    if request.given[key] then
+      failure.raise("usage", "--continue takes no %s; leave it out", options.by_key[key].flag)
+    end
+  end
+  local name = request.runtime and (runtimes.full_name(request.runtime, {}) or request.runtime)
+  local function fits(past)
+    return not name or past.runtime == name and (handover.read(past) or {}).session_id ~= nil
+  end
+  local past, problem = origin.find(request.id, host.cwd, fits)
+  if not past and name then
+    problem = ("there is no conversation with %s to continue here; leave out -c"):format(name)
+  end
+  return (failure.unless("usage", past, problem))
+end
+
 --- Raises a failure if the run cannot be continued.
 ---@param request agentrun.Request its `id` names the run; by default this project's newest
 ---@return agentrun.Request
 function continuation.request(request)
-  local past = failure.unless("usage", origin.find(request.id, host.cwd))
+  local past = find_past(request)
   local earlier = tables.merge(read_handover(past), { past = past }) --[[@as agentrun.Earlier]]
   if earlier.place == "workdir" then
     continuation.refuse_overtaken(past)

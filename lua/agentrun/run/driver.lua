@@ -6,6 +6,7 @@ local feeds = require("agentrun.run.feed")
 local launches = require("agentrun.run.launch")
 local line_feed = require("agentrun.run.lines")
 local relay = require("agentrun.run.relay")
+local screen_session = require("agentrun.run.screen.session")
 
 local driver = {}
 
@@ -37,7 +38,7 @@ function driver.for_agent(run, job, confined)
   local launch = launches.build(run, job, confined, feed)
   return setmetatable({
     runtime = job.runtime.name,
-    protocol = launch.protocol or job.runtime.adapter.protocol,
+    protocol = run.config.values.interactive and "terminal" or launch.protocol or job.runtime.adapter.protocol,
     job = job,
     launch = launch,
     run = run,
@@ -84,7 +85,14 @@ function Driver:drive(confined, raw)
     self.conversation:hold(confined, self.launch, raw)
     return
   end
-  local facts, limit = agent.attend(self.run, confined, self.launch, self.feed, raw)
+  local facts, limit
+  if self.run.config.values.interactive then
+    facts, limit = screen_session.attend(self.run, confined, self.launch)
+    local transcript = assert(self.job).transcript
+    self.run.ledger.session_id = transcript and transcript:newest_id() or self.feed.task.session_id
+  else
+    facts, limit = agent.attend(self.run, confined, self.launch, self.feed, raw)
+  end
   if facts then
     agent.judge(self.run, facts, limit, confined.network.trouble)
   end

@@ -8,6 +8,7 @@ local events = require("agentrun.events")
 local evidence = require("agentrun.report.formats.common.evidence")
 local fd = require("agentrun.core.fd")
 local ledger = require("agentrun.events.ledger")
+local screen_session = require("agentrun.run.screen.session")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local units = require("agentrun.report.formats.common.units")
@@ -174,6 +175,9 @@ function ending.conclude(run)
 
   local decided, event = publish_end(run)
   explain(run, event)
+  if run.ledger.run.interactive then
+    console.err(screen_session.next_steps(run))
+  end
   if decided.status == "finished" or decided.status == "failed" then
     run.outputs:discard_old()
   end

@@ -40,6 +40,7 @@ local workspace = require("agentrun.run.workspace")
 ---@field history? agentrun.Recorder
 ---@field sandbox_mode? agentrun.SandboxMode as the first sandbox turned out
 ---@field sandbox_backend? string
+---@field screen? agentrun.Screen while the agent has the terminal
 ---@field may_give_up? boolean the agent has been told so
 ---@field recorded_end? agentrun.Event under replay
 
@@ -62,7 +63,7 @@ local function start(run, checkout, driver)
     argv = driver.launch.argv,
     login = job and job.login,
   })
-  if job and not run.request.input then
+  if job and job.prompt ~= "" and not run.request.input then
     announce.prompt(run, job.prompt)
   end
   run.turn:announce()

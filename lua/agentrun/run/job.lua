@@ -6,6 +6,7 @@ local inputs = require("agentrun.run.inputs")
 local launch = require("agentrun.run.launch")
 local modes = require("agentrun.run.conversation.mode")
 local runtimes = require("agentrun.runtime")
+local screen_session = require("agentrun.run.screen.session")
 local task = require("agentrun.run.task")
 local transcripts = require("agentrun.run.transcripts")
 local way_out = require("agentrun.verdict.way_out")
@@ -31,7 +32,10 @@ local job = {}
 ---@return string
 local function first_prompt(run)
   local request = run.request
-  if request.input and not (request.given.prompt or request.given.prompt_file) then
+  local values = run.config.values
+  if values.interactive and not (values.prompt or values.prompt_file) then
+    return ""
+  elseif request.input and not (request.given.prompt or request.given.prompt_file) then
     return "(a conversation)"
   end
   return task.prompt(run.config, run.stop)
@@ -44,7 +48,12 @@ end
 function job.read(run, runtime)
   local config = run.config
   runtimes.settle_model(runtime, config)
-  local read = { runtime = runtime, mode = modes.settle(config, run.request.input, runtime) }
+  local read = { runtime = runtime }
+  if config.values.interactive then
+    screen_session.check(run, runtime)
+  else
+    read.mode = modes.settle(config, run.request.input, runtime)
+  end
   runtimes.check(runtime, config.settings, { "command", "map" })
   if run.request.earlier then
     continuation.check(run.request.earlier, config)
@@ -53,7 +62,7 @@ function job.read(run, runtime)
   read.resume = read.transcript and read.transcript.resumed
   read.prompt, read.images = first_prompt(run), task.images(config)
   read.inputs = inputs.read(run)
-  run.may_give_up = config.settings.entries.checks[1] ~= nil
+  run.may_give_up = config.settings.entries.checks[1] ~= nil and not config.values.interactive
   read.way_out = run.may_give_up and way_out.offer(read.inputs.schema ~= nil) or nil
   read.needs_session = (config.values.session_dir or read.resume) ~= nil
     or (config.values.attempts or 1) > 1

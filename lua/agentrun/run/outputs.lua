@@ -19,7 +19,9 @@ end
 ---@param run agentrun.RunState
 function outputs.open(run)
   local values, layers = run.config.values, run.config.layers
-  run.outputs:open_console(values.format, layers)
+  -- The panel of `rich` would be drawn over the agent's screen.
+  local is_plain = values.interactive and (values.format or "rich") == "rich"
+  run.outputs:open_console(is_plain and "text" or values.format, layers)
   if not values.dry_run then
     for _, report in ipairs(values.report) do
       run.outputs:open_report(report, layers)

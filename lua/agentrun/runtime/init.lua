@@ -62,6 +62,8 @@ local function full_name(name, layers)
   end
 end
 
+runtime.full_name = full_name
+
 --- The built-in runtimes, then those that scripts add.
 ---@param layers agentrun.Layer[]
 ---@return string[]

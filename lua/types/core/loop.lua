@@ -9,6 +9,8 @@
 ---@field SIGPIPE integer
 ---@field SIGTERM integer
 ---@field SIGWINCH integer
+---@field SIGSTOP integer
+---@field SIGCONT integer
 local loop = {}
 
 --- Keep it for as long as it should fire: collecting it closes it.

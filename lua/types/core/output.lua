@@ -30,7 +30,35 @@ function output.open(fd) end
 ---@param farewell? string written if a signal ends or suspends the process first
 function output.take_terminal(fd, mode, farewell) end
 
+---@param farewell string
+function output.set_farewell(farewell) end
+
 function output.release_terminal() end
+
+--- As Ctrl-Z does. It returns in the foreground, with the terminal taken again.
+function output.suspend() end
+
+---@param fd integer
+function output.discard_input(fd) end
+
+--- Lets through only what cannot make a terminal type, or give anything away.
+---@class core.TerminalFilter
+local Filter = {}
+
+---@param bytes string
+---@return string passed
+function Filter:feed(bytes) end
+
+--- What takes back the modes that have passed.
+---@return string
+function Filter:undo() end
+
+--- What sets them again.
+---@return string
+function Filter:redo() end
+
+---@return core.TerminalFilter
+function output.terminal_filter() end
 
 ---@param fd integer
 ---@return integer columns, integer rows
@@ -38,7 +66,8 @@ function output.terminal_size(fd) end
 
 ---@param from integer
 ---@param to integer
-function output.copy_terminal_size(from, to) end
+---@param fewer_columns? integer
+function output.copy_terminal_size(from, to, fewer_columns) end
 
 ---@param from integer
 ---@param to integer

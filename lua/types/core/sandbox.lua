@@ -48,6 +48,10 @@ function Job:is_running() end
 ---@param signal integer
 function Job:stop(signal) end
 
+--- Only sends it, to the command's process group.
+---@param signal integer
+function Job:signal(signal) end
+
 function Job:close() end
 
 ---@class core.Spawn

@@ -43,14 +43,18 @@ end
 --- The run with this id, or else the newest in a folder's project, in any of its worktrees.
 ---@param id string?
 ---@param folder string
+---@param fits? fun(past: agentrun.PastRun): boolean
 ---@return agentrun.PastRun?, string?
-function origin.find(id, folder)
+function origin.find(id, folder, fits)
   if id then
     return history.find(id)
   end
   local here = repositories.find(folder)
   for _, other in ipairs(history.recorded_ids()) do
     local past = history.inspect(other)
+    if past and fits and not fits(past) then
+      past = nil
+    end
     local there = past and repositories.find(past.cwd)
     if past and here and there and here.common_dir == there.common_dir then
       return past

@@ -190,7 +190,8 @@ function Recorder:begin(runtime, prompt)
   summary.branch, summary.base = run.config.values.branch, run.branch and run.branch.base
   summary.tip = run.request.branch_tip
   summary.continues = run.request.earlier and run.request.earlier.past.id
-  summary.prompt = run.redactor:text(prompt):match("%S[^\r\n]*"):sub(1, PROMPT_BYTES)
+  local first_line = run.redactor:text(prompt):match("%S[^\r\n]*") or "(on a terminal)"
+  summary.prompt = first_line:sub(1, PROMPT_BYTES)
   local saved, message = self:save_summary()
   if not saved then
     return nil, message

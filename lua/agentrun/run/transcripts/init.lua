@@ -26,6 +26,7 @@ local WROTE_NONE = "%s wrote none of its files"
 ---@field package project string its root
 ---@field package origin? string
 ---@field package resumes_in_place? boolean
+---@field package id_pattern? string
 ---@field package patterns (fun(name: string): boolean)[]
 ---@field package saved? transcripts.Saved that transcript, until it is restored
 ---@field private own_id? string the id that this run may save under
@@ -100,6 +101,20 @@ function Transcript:list()
     return nil, WROTE_NONE:format(self.runtime)
   end
   return found
+end
+
+--- The conversation that was written last. On its own screen, a runtime may have begun several.
+---@return string?
+function Transcript:newest_id()
+  local newest, newest_s = nil, 0
+  for _, name in ipairs(self.id_pattern and self:list() or {}) do
+    local id = name:match(self.id_pattern)
+    local status = id and fs.lstat(path.join(self.confined.state_folder, name))
+    if status and status.modified_s >= newest_s then
+      newest, newest_s = id, status.modified_s
+    end
+  end
+  return newest
 end
 
 ---@private
@@ -311,6 +326,7 @@ function transcripts.open(run, runtime)
     project = config.tree.root,
     origin = origin_of(config.repository),
     resumes_in_place = adapter.resumes_in_place,
+    id_pattern = adapter.session_pattern,
     patterns = tables.collect(adapter.session_files or {}, function(pattern)
       return (failure.unless("config", glob.compile(pattern)))
     end),
