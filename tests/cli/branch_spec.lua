@@ -89,6 +89,15 @@ describe("--branch", function()
     end)
   end
 
+  it("works with TMPDIR in /dev/shm", function()
+    if not require("agentrun.base.files").is_folder("/dev/shm") then
+      return pending("there is no /dev/shm")
+    end
+    local cwd = git.repository({ a = "old\n" })
+    run(cwd, "echo new >a", {}, { env = { TMPDIR = "/dev/shm" } }):expect(0)
+    assert.equal("new", git.run(cwd, "show", "work:a"))
+  end)
+
   it("is not moved by what the user does meanwhile, and overwrites no branch", function()
     local cwd, meeting = git.repository({ a = "old\n" }), fs.temp_dir()
     local script = ("touch %s/up; until [ -e %s/go ]; do sleep 0.05; done; cp a b"):format(

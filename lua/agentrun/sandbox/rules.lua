@@ -68,7 +68,10 @@ end
 ---@return boolean
 function Rules:shows(name)
   local rule = self:governing(name)
-  return not rule or rule.intent ~= "hide" and not rule.private_name
+  if not rule then
+    return not path.within(name, "/dev/shm") -- No sandbox has the host's.
+  end
+  return rule.intent ~= "hide" and not rule.private_name
 end
 
 --- Whether the host's own content can be changed at a path.
