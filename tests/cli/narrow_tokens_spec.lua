@@ -105,6 +105,7 @@ describe("a narrow token", function()
 
   it("is not added to a body that names another method", function()
     local path, json = ISSUES .. "/7/comments", "-H 'Content-Type: application/json' -d "
+    local as_git = "-H 'Content-Type: application/x-git-upload-pack-request'"
     check({ "--host-auth", ("post,put %s%s/*/comments=GITHUB_TOKEN"):format(HOST, ISSUES) }, {
       { path, "-d body=_method" },
       { path, "-d 'a=1&_method=DELETE'", ODD },
@@ -112,6 +113,7 @@ describe("a narrow token", function()
       { path, json .. [['{"body":"a&_method=b","method":1}']] },
       { path, json .. [['{"\u005fmethod":"DELETE"}']], ODD },
       { path, "-H 'Content-Encoding: gzip' -d a=1", ODD },
+      { path, "-H 'Content-Encoding: gzip' -d 0000 " .. as_git },
       { path, "-F body=_method" },
       { path, "-F _method=DELETE", ODD },
       { ISSUES .. "/7/8/comments", "-d a=1", OUT },
