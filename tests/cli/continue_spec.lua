@@ -207,6 +207,15 @@ describe("agentrun continue", function()
     assert.matches("agentrun undo", first("cp .env leak", {}):expect(1).ending.advice)
   end)
 
+  it("sends the user to a new run, once a draft has leaked a secret", function()
+    fs.write(home .. "/.gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n")
+    for _, place in ipairs({ "--copy", "--branch=work" }) do
+      first("echo $API_TOKEN >leak", { place, "--env=API_TOKEN=only-for-this-test-123" }):expect(1)
+      assert.matches("a secret.*start a new run", command("apply", "--branch=b"):expect(1).stderr)
+      expect_refusal("it wrote a secret into its changes; read agentrun diff")
+    end
+  end)
+
   it("lets apply make a failed run's branch, and advance it for the next", function()
     fs.write(home .. "/.gitconfig", "[user]\nname = Tester\nemail = tester@example.com\n")
     first("touch made", { "--branch", "work", "--check", CHECK }):expect(1)

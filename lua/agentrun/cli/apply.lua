@@ -78,6 +78,10 @@ end
 local function may_have_branch(past, options)
   if not works.is_kept(past.folder) and works.left_draft(past.folder) then
     return true -- The attempt says where its files are.
+  elseif past.has_leak then
+    local text = "run %s wrote a secret into its changes, so they cannot be committed. "
+      .. "Read agentrun diff %s, then start a new run"
+    return nil, text:format(past.id, past.id)
   elseif not works.is_kept(past.folder) then
     local text = "run %s has kept no commits. Switch to a new branch, run agentrun apply %s, "
       .. "and commit"

@@ -406,7 +406,7 @@ function Checkout:measure()
   end
   baselines.emit(run, measured)
   if run.history then
-    run.history:save_patch(masked_patch_path)
+    run.history:save_patch(masked_patch_path, measured.leaks[1] ~= nil)
     run.history:save_bases(measured.differences --[[@as patch.File[] ]], baseline:first_snapshot())
   end
   if run.branch then

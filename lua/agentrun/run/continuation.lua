@@ -151,6 +151,9 @@ function continuation.request(request)
   local earlier = tables.merge(read_handover(past), { past = past }) --[[@as agentrun.Earlier]]
   if earlier.place == "workdir" then
     continuation.refuse_overtaken(past)
+  elseif past.has_leak then
+    local problem = "it wrote a secret into its changes; read agentrun diff %s, then %s"
+    refuse(past, problem, past.id, ANEW:format(past.runtime))
   elseif earlier.place == "copy" and not origin.patch(past) then
     local remedy = past.continues and "continue run " .. past.continues or ANEW:format(past.runtime)
     refuse(past, "it ended before its changes were measured; %s", remedy)

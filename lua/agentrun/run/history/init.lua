@@ -47,6 +47,7 @@ local ID_PATTERN = "^%d%d%d%d%d%d%d%d%-%d%d%d%d%d%d%-%x+(.*)$"
 ---@field duration_ms? integer
 ---@field bytes? integer
 ---@field shared_bytes? integer those of them that later snapshots of its project share
+---@field has_leak? boolean its changes hold a secret, so its patch is not what the agent wrote
 ---@field has_snapshot? boolean
 ---@field root? string where the paths of its patch start
 ---@field applied? string in the record of an application, the run's id

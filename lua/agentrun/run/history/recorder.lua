@@ -108,7 +108,9 @@ function Recorder:stderr(text)
 end
 
 ---@param patch_path string one that holds no secret
-function Recorder:save_patch(patch_path)
+---@param has_leak boolean the agent wrote one, which is masked
+function Recorder:save_patch(patch_path, has_leak)
+  self.summary.has_leak = has_leak or nil
   local patch <close> = assert(io.open(patch_path, "rb"))
   local saved, message = files.write_atomic(path.join(self.folder, history.PATCH), patch)
   if not saved then
