@@ -9,6 +9,8 @@ local tool = require("agentrun.adapter.tool")
 
 local here = ...
 local calls = require(here .. ".calls")
+local context = require(here .. ".context")
+local denial_word = require(here .. ".denials")
 local login = require(here .. ".login")
 local manifest = require(here .. ".manifest")
 local prices = require(here .. ".prices")
@@ -31,6 +33,9 @@ local function withheld_tools(task)
   end
   if task.network == "none" then
     names[#names + 1] = "WebFetch"
+  end
+  for _, denial in ipairs(task.denials or {}) do
+    names[#names + 1] = denial_word(denial)
   end
   return names[1] and table.concat(names, ",")
 end
@@ -63,7 +68,7 @@ local function anchor_imports(file)
   local anchored = ("\n" .. file.text):gsub("\n@([%w._])", function(first)
     return "\n@" .. folder .. first
   end)
-  return file.from_revision and file.text or anchored:sub(2)
+  return (file.from_revision or file.is_users) and file.text or anchored:sub(2)
 end
 
 ---@param server agentrun.McpServer
@@ -360,6 +365,7 @@ return {
   side_call_headers = { "x-claude-code-agent-id" },
   subagent_tools = { "Agent", "Task", "SendMessage", "Skill", "Workflow" },
   prices = prices,
+  context = context,
   instruction_files = { "CLAUDE.md", "AGENTS.md" },
   remove_env = { "ANTHROPIC_*", "CLAUDE_*", "CLAUDECODE" },
   provider = {

@@ -7,6 +7,7 @@ local launch = require("agentrun.adapter.launch")
 local toml = require("agentrun.adapter.toml")
 
 local here = ...
+local context = require(here .. ".context")
 local items = require(here .. ".items")
 local login = require(here .. ".login")
 local manifest = require(here .. ".manifest")
@@ -252,6 +253,7 @@ return {
   project_settings = ".codex",
   side_call_headers = { "x-openai-subagent" },
   subagent_tools = { "spawn_agent", "resume_agent", "followup_task", "send_input", "send_message" },
+  context = context,
   instruction_files = { "AGENTS.override.md", "AGENTS.md", "CLAUDE.md" },
   remove_env = { "CODEX_*", "OPENAI_*" },
   harmless_stderr = {

@@ -10,6 +10,7 @@ local saved = require("agentrun.adapter.saved")
 local tool = require("agentrun.adapter.tool")
 
 local here = ...
+local context = require(here .. ".context")
 local manifest = require(here .. ".manifest")
 
 -- The command -------------------------------------------------------------------------------------
@@ -73,7 +74,7 @@ end
 local function other_instructions(task)
   local others = {}
   for _, file in ipairs(task.instructions) do
-    others[#others + 1] = not file.path:find("/GEMINI%.md$") and file or nil
+    others[#others + 1] = (file.is_users or not file.path:find("/GEMINI%.md$")) and file or nil
   end
   return launch.instructions({ instructions = others })
 end
@@ -327,6 +328,7 @@ return {
   supports = launch.supports("max_turns", "interactive"),
   session_files = { PROJECT_FOLDER .. "/chats/**" },
   session_pattern = "/chats/session%-[^/]*%-(%x+)%.jsonl?$",
+  context = context,
   instruction_files = { "GEMINI.md", "AGENTS.md" },
   remove_env = { "GEMINI_*", "GOOGLE_GEMINI_*", "GOOGLE_GENAI_*", "GOOGLE_API_KEY", "SANDBOX" },
   harmless_stderr = {

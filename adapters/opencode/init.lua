@@ -8,6 +8,7 @@ local launch = require("agentrun.adapter.launch")
 local tool = require("agentrun.adapter.tool")
 
 local here = ...
+local context = require(here .. ".context")
 local manifest = require(here .. ".manifest")
 local providers = require(here .. ".provider")
 
@@ -253,6 +254,7 @@ return {
   needs_programs = { rg = "ripgrep" },
   resumes_in_place = true,
   session_files = { "data/opencode/opencode.db", "data/opencode/opencode.db-wal" },
+  context = context,
   instruction_files = { "AGENTS.md", "CLAUDE.md" },
   remove_env = { "OPENCODE_*", "ANTHROPIC_*", "OPENAI_*" },
   provider = providers.find,

@@ -8,6 +8,7 @@ local launch = require("agentrun.adapter.launch")
 local tool = require("agentrun.adapter.tool")
 
 local here = ...
+local context = require(here .. ".context")
 local login = require(here .. ".login")
 local manifest = require(here .. ".manifest")
 local providers = require(here .. ".provider")
@@ -46,10 +47,13 @@ end
 local function command(task)
   -- stylua: ignore
   local pi = {
-    "pi", "--offline", "--no-themes", "--no-prompt-templates",
+    "pi", "--offline",
     env = { PI_CODING_AGENT_DIR = task.state_dir },
     files = {},
   }
+  if not task.has_user_setup then
+    launch.append(pi, { "--no-themes", "--no-prompt-templates" })
+  end
   launch.option(pi, "--mode", not task.interactive and "json" or nil)
   add_inputs(pi, task)
   launch.append(
@@ -221,6 +225,7 @@ return {
   session_files = { "sessions/*.jsonl" },
   session_pattern = "_([%x-]+)%.jsonl$",
   side_call_headers = {},
+  context = context,
   instruction_files = { "AGENTS.override.md", "AGENTS.md", "CLAUDE.md" },
   remove_env = { "PI_CODING_AGENT_*", "ANTHROPIC_*" },
   provider = providers.find,

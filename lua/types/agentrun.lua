@@ -326,6 +326,42 @@ function Run:stop(message) end
 ---@field path string
 ---@field text string
 ---@field from_revision? boolean it comes from --config-ref, so the workdir must not add to it
+---@field is_users? boolean it comes from --context user, and so do the files that it imports
+
+---@class agentrun.Denial
+---@field rule string as the settings file has it
+---@field folder string the project's or the user's, whose file that is
+
+--- Where a runtime keeps a project's set-up and the user's.
+---@class agentrun.ContextSpec
+---@field instructions? string[] more files, and folders of them, in each folder of the project
+---@field denials? agentrun.DenialSpec
+---@field user? agentrun.UserSetup
+
+---@class agentrun.DenialSpec
+---@field files string[] settings in each folder of the project
+---@field key string dotted; the list of rules, there and in the user's settings
+---@field shapes string[] Lua patterns, of which a rule must match one
+
+--- Paths start from the runtime's folder, or with ~/.
+---@class agentrun.UserSetup
+---@field folder string relative to the home
+---@field variable string moves `folder`
+---@field inside? string the runtime's folder, if it lies inside that one
+---@field into? string what stands for it under `state_dir`, with a final slash
+---@field instructions? string[][] of each list, the first file that exists
+---@field imports? boolean an @path in them names another file
+---@field skills? string[] folders of skills
+---@field copies? string[] text files, and folders of them
+---@field withheld? table<string, string> why a copy or a value that matches a Lua pattern stays out
+---@field settings? agentrun.UserSettings[]
+---@field missed? table<string, string> what to call a file or folder that is left behind
+
+---@class agentrun.UserSettings
+---@field name string a JSON or TOML file
+---@field as? string the name of the private one, if it differs
+---@field keys string[] all that comes along; dotted, with * for every name
+---@field missed? table<string, string> what to call a key that is left behind
 
 --- A local server has `command`, `args` and `env`. A remote one has `url` and `headers`.
 ---@class agentrun.McpServer
@@ -366,7 +402,9 @@ function Run:stop(message) end
 ---@field images { path: string, media_type: string, base64: string }[] copies in `state_dir`
 ---@field context "none"|"instructions"|"project"
 ---@field config_ref? string the revision that `instructions` come from, if not the workdir
----@field instructions agentrun.Instructions[] outermost first; only for "instructions"
+---@field instructions agentrun.Instructions[] the user's, then the project's from the outermost
+---@field denials? agentrun.Denial[] what the project and the user forbid
+---@field has_user_setup? boolean `state_dir` holds copies of the user's own files
 ---@field network "none"|"custom"|"full"
 ---@field args string[] what followed `--`
 ---@field session_id string a fresh UUID, or the one in `resume`
@@ -615,6 +653,7 @@ function Out:withdraw(id) end
 ---@field subagent_tools? string[] those headers count only once the model has called one of these
 ---@field prices? table<string, agentrun.Price> the runtime's own, by model; not in a project's file
 ---@field instruction_files? string[] the first of these in each folder is loaded
+---@field context? agentrun.ContextSpec not in a project's file
 ---@field harmless_stderr? string[] a line of standard error that holds one of these is dropped
 ---@field remove_env? string[] inherited variables to remove; a final * matches any rest
 ---@field provider? agentrun.Provider|fun(lookup: agentrun.ProviderLookup): agentrun.Provider?, string?

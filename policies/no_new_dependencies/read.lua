@@ -5,7 +5,7 @@ local lpeg = require("lpeg")
 
 local C, Ct, P, R, S = lpeg.C, lpeg.Ct, lpeg.P, lpeg.R, lpeg.S
 
-local read = { toml = require("agentrun.policies.no_new_dependencies.toml") }
+local read = { toml = require("agentrun.text.toml_reader") }
 
 --- Notes one thing that a file declares: a package's name, or where packages come from.
 ---@alias dependencies.Add fun(name?: string)

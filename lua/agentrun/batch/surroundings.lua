@@ -8,6 +8,7 @@ local fs = require("agentrun.core.fs")
 local host = require("agentrun.base.host")
 local path = require("agentrun.base.path")
 local shell_reader = require("agentrun.base.text.shell_reader")
+local skills = require("agentrun.run.inputs.skills")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local variables = require("agentrun.batch.variables")
@@ -55,9 +56,12 @@ end
 ---@return string[]
 local function named_files(source, project, is_copy)
   local values = source.values
-  local names = tables.collect(values.skill or {}, function(folder)
-    return path.join(folder, "SKILL.md")
-  end)
+  local names = {}
+  for _, given in ipairs(values.skill or {}) do
+    for _, folder in ipairs(skills.folders_in(given)) do
+      names[#names + 1] = path.join(folder, "SKILL.md")
+    end
+  end
   names[#names + 1] = values.platform_config
   if source.is_command_line then
     for _, policy in ipairs(values.policies or {}) do

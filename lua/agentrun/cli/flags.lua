@@ -24,7 +24,8 @@ return function(command)
       flags[option.flag] = {
         key = option.key,
         value = option.value or value or nil,
-        list = option.list,
+        list = option.list or option.repeats,
+        joins = option.repeats,
         help = (command.help or {})[option.key] or option.help,
       }
       if option.short then

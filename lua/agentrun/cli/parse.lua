@@ -130,6 +130,8 @@ function parse.request(command, words)
     local spec, typed, message = flags[flag], parsed[flag], nil
     if spec.list and not typed[1] then
       typed = nil
+    elseif spec.joins then
+      typed = table.concat(typed, ",")
     end
     if spec.own then
       request[spec.key], message = own_value(spec, typed)

@@ -191,6 +191,7 @@ local FIELDS = {
   side_call_headers = words,
   subagent_tools = words,
   instruction_files = words,
+  context = map,
   remove_env = words,
   harmless_stderr = words,
   provider = provider_or_function,
@@ -210,6 +211,7 @@ local NOT_FOR_PROJECTS = {
   npm_package = "it is installed outside the sandbox",
   prices = "it could lift a limit on the cost",
   private_paths = "it names paths in your home",
+  context = "it names paths in your home",
 }
 
 ---@param field string

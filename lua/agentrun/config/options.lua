@@ -1,6 +1,7 @@
 -- Every option, once. The command line, its help and the keys of agentrun.lua come from here.
 
 local backends = require("agentrun.sandbox.backends")
+local context = require("agentrun.config.context")
 
 ---@class agentrun.Option
 ---@field key string its name in agentrun.lua
@@ -11,6 +12,7 @@ local backends = require("agentrun.sandbox.backends")
 ---@field help string
 ---@field group string a command takes the options of some groups
 ---@field list? boolean it repeats, and layers add up
+---@field repeats? boolean its flag does, and commas join the words into one value
 ---@field default? any
 ---@field choices? any[]
 ---@field order? any[] its values from the strictest to the weakest
@@ -40,10 +42,10 @@ local GROUPS = {
     { key = "effort", type = "word", value = "LEVEL", safe = true,
       help = "How hard the model thinks, in the runtime's own words." },
     { key = "no_subagents", type = "flag", order = STRICT_WHEN_SET, help = "Allow no subagents." },
-    { key = "context", type = "choice", default = "instructions",
-      order = { "none", "instructions", "project" },
+    { key = "context", type = "context", default = context.DEFAULT, repeats = true,
+      order = context.LEVELS, choices = { "none", "instructions", "project", "user" },
       help = "What the runtime loads from the workdir: nothing, AGENTS.md or CLAUDE.md (default), "
-        .. "or also hooks and MCP servers." },
+        .. "or also hooks and MCP servers. Add user, as in project,user, for your own set-up." },
     { key = "permissions", type = "choice", default = "auto",
       order = { "ask", "auto", "allow" },
       help = "Whether the agent asks before it uses a tool. By default it does in a conversation, "
@@ -57,7 +59,7 @@ local GROUPS = {
     { key = "system_prompt", type = "word", value = "TEXT", safe = true,
       help = "Add this to the runtime's system prompt." },
     { key = "skill", type = "path", value = "DIR", list = true,
-      help = "Offer a skill: a folder with a SKILL.md." },
+      help = "Offer a skill, which is a folder with a SKILL.md, or a folder of skills." },
     { key = "output_schema", type = "path", value = "FILE",
       help = "The answer must be JSON that fits this JSON Schema." },
     { key = "mcp_config", type = "path", value = "FILE", list = true, trust_content = true,

@@ -104,7 +104,7 @@ end
 ---@param notes string[]
 local function keep_value_under(merged, rules, option, ceiling, notes)
   local key, value, origin = option.key, merged.values[option.key], merged:origin(option.key)
-  if settings.is_weaker(option, ceiling, value) then
+  if value ~= ceiling and not settings.is_weaker(option, value, ceiling) then
     return
   elseif value ~= ceiling and origin.rank < rules.rank and origin ~= settings.DEFAULTS then
     local shown = values.show(option, value)

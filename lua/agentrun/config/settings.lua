@@ -1,5 +1,6 @@
 -- The layers, merged: a later one wins, and lists add up. Each value remembers who set it.
 
+local context = require("agentrun.config.context")
 local host = require("agentrun.base.host")
 local layer = require("agentrun.config.layer")
 local options = require("agentrun.config.options")
@@ -87,6 +88,8 @@ end
 function settings.is_weaker(option, value, than)
   if option.limit then
     return than ~= nil and (value == nil or value > than)
+  elseif option.type == "context" then
+    return context.exceeds(value, than)
   end
   return tables.index_of(option.order, value) > tables.index_of(option.order, than)
 end

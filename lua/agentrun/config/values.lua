@@ -1,6 +1,7 @@
 -- Checks an option's value and gives it its final form, from the command line and a file alike.
 
 local client = require("agentrun.worker.client")
+local context = require("agentrun.config.context")
 local env_file = require("agentrun.base.text.env_file")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
@@ -64,6 +65,14 @@ function values.choice(value, _, option)
     return value
   end
   return wrong(value, (table.concat(option.choices, ", "):gsub(", ([^,]*)$", " or %1")))
+end
+
+function values.context(value)
+  local parsed = type(value) == "string" and context.parse(value)
+  if parsed then
+    return parsed
+  end
+  return wrong(value, "none, instructions, project or user, or two as in project,user")
 end
 
 function values.count(value)

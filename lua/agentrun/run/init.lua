@@ -83,6 +83,7 @@ local function set_up(run, checkout, job)
   end
   if job then
     job.inputs:install(confined.state_folder)
+    assert(job.context):install(confined.state_folder)
   end
   if run.branch and run.config.values.setup[1] then
     run.branch:expect_setup()

@@ -22,6 +22,7 @@ local job = {}
 ---@field mode? agentrun.ConversationMode if it is a conversation
 ---@field transcript? agentrun.Transcript
 ---@field inputs agentrun.Inputs
+---@field context? agentrun.Context from the first launch on
 ---@field resume? string the id of the runtime's transcript to go on with
 ---@field keep_session? boolean
 ---@field needs_session? boolean it is not kept just in case

@@ -2,9 +2,11 @@
 
 local briefing = require("agentrun.runtime.kit.briefing")
 local container = require("agentrun.config.container")
+local contexts = require("agentrun.run.context")
 local encoding = require("agentrun.base.text.encoding")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
+local levels = require("agentrun.config.context")
 local path = require("agentrun.base.path")
 local programs = require("agentrun.sandbox.programs")
 local tables = require("agentrun.base.tables")
@@ -134,7 +136,8 @@ end
 ---@return agentrun.Task
 local function describe_task(run, job, confined)
   local config, box, login = run.config, confined.box, job.login
-  return tables.merge(job.inputs:describe(confined), {
+  local context = assert(job.context)
+  return tables.merge(job.inputs:describe(confined, context.skills), {
     prompt = launch.prompt(job, job.prompt),
     interactive = config.values.interactive or nil,
     system_prompt = briefing.join(
@@ -151,14 +154,16 @@ local function describe_task(run, job, confined)
       local name = path.join(box.state_dir, image.name)
       return { path = name, media_type = image.media_type, base64 = encoding.base64(image.bytes) }
     end),
-    context = config.values.context,
+    context = levels.level(config.values.context),
     config_ref = config.values.config_ref,
-    instructions = tasks.instructions(config, job.runtime.adapter, confined.guarded),
     has_project_settings = tasks.has_project_settings(
       config,
       job.runtime.adapter,
       confined.guarded
     ),
+    instructions = context.instructions,
+    denials = context.denials,
+    has_user_setup = context.has_user,
     network = box.isolation.network and config.values.network or "full",
     args = run.request.args,
     session_id = job.resume or tasks.new_session_id(),
@@ -184,6 +189,8 @@ end
 ---@param feed agentrun.Feed
 ---@return agentrun.Launch
 function launch.build(run, job, confined, feed)
+  local context = job.context or contexts.read(run.config, job, confined.guarded)
+  job.context = context
   local task = describe_task(run, job, confined)
   local command = feed:command(task)
   local problem = problem_of(command)
@@ -195,8 +202,8 @@ function launch.build(run, job, confined, feed)
   for _, image in ipairs(job.images) do
     own_files[image.name] = image.bytes
   end
-  local placed = {}
-  for name, content in pairs(tables.merge(command.files or {}, job.inputs:files(), own_files)) do
+  local placed, configured = {}, context:with_preferences(command.files or {})
+  for name, content in pairs(tables.merge(configured, job.inputs:files(), own_files)) do
     placed[path.join(task.state_dir, name)] = content
   end
 

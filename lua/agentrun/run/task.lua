@@ -127,15 +127,19 @@ end
 ---@param config agentrun.Configuration
 ---@param adapter agentrun.Adapter
 ---@param guarded agentrun.GuardedWorkdir
----@return { path: string, text: string }[]
-function task.instructions(config, adapter, guarded)
-  if config.values.context ~= "instructions" then
-    return {}
-  end
+---@param more { path: string, text: string }[] those from the runtime's own folder
+---@return agentrun.Instructions[]
+function task.instructions(config, adapter, guarded, more)
   local names = tables.collect(adapter.instruction_files or {}, function(name)
     return not name:find("^/") and not name:find("..", 1, true) and name
   end)
   local found = sources.along(config.tree, config.workdir, names)
+  local texts = tables.set(tables.collect(found, function(file)
+    return file.text
+  end))
+  for _, file in ipairs(more) do
+    found[#found + 1] = not texts[file.text] and file or nil -- One is often a link to the other.
+  end
   return tables.collect(found, function(file)
     local name = guarded:translate(file.path)
     return not tables.find(guarded.plan.denied, function(denied)

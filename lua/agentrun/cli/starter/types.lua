@@ -15,6 +15,7 @@ local LUA_TYPES = {
   flag = "boolean",
   check = "string|{ run: string, name?: string, timeout?: number|string, before?: boolean, "
     .. 'compare?: "no_new_failures" }',
+  context = '"none"|"instructions"|"project"|"user"|"none,user"|"project,user"',
   count = "integer",
   port = "integer",
   duration = "number|string",

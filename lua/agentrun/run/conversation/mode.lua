@@ -1,6 +1,7 @@
 -- Settles before launch whether a run is a conversation, and rejects one that cannot be held.
 
 local RANK = require("agentrun.config.layer").RANK
+local context = require("agentrun.config.context")
 local failure = require("agentrun.base.failure")
 local layer = require("agentrun.config.layer")
 local runtimes = require("agentrun.runtime")
@@ -22,7 +23,7 @@ local mode = {}
 ---@param key string
 local function check_can_ask(runtime, settings, source, key)
   local owner = (source.script or runtime.builtin) and runtime.owner
-  local loader = settings.values.context == "project" and settings:origin("context")
+  local loader = context.level(settings.values.context) == "project" and settings:origin("context")
   if not (runtime.two_way and runtime.two_way.asks) then
     layer.reject(source, key, "%s cannot ask before it uses a tool; leave this out", runtime.name)
   elseif owner and owner.rank == RANK.project and source.rank > owner.rank then

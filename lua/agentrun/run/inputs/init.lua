@@ -34,11 +34,12 @@ Inputs.__index = Inputs
 
 --- The fields of the task that these make.
 ---@param confined agentrun.RunSandbox
+---@param users_skills { name: string, description: string }[]
 ---@return table
-function Inputs:describe(confined)
+function Inputs:describe(confined, users_skills)
   local schema, state_dir = self.schema, confined.box.state_dir
   return {
-    skills = tables.collect(self.skills, function(skill)
+    skills = tables.collect(tables.concat(self.skills, users_skills), function(skill)
       local folder = ("%s/skills/%s"):format(state_dir, skill.name)
       return { name = skill.name, description = skill.description, path = folder }
     end),
@@ -47,6 +48,13 @@ function Inputs:describe(confined)
       tables.sorted_keys(confined.environment.variables)
     ) or {},
   }
+end
+
+---@return table<string, true>
+function Inputs:skill_names()
+  return tables.set(tables.collect(self.skills, function(skill)
+    return skill.name
+  end))
 end
 
 --- What each start of the runtime needs in its private folder, by path.

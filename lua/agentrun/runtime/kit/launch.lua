@@ -51,7 +51,7 @@ function launch.first_prompt(task)
   return task.interactive and task.prompt ~= "" and task.prompt or nil
 end
 
---- The project's instruction files as one document, for the runtime's private configuration.
+--- The instruction files as one document, for the runtime's private configuration.
 ---@param task { instructions: agentrun.Instructions[] }
 ---@param rewrite? fun(file: agentrun.Instructions): string gives the text in place of each file's
 ---@return string? text nil if there are none
@@ -59,7 +59,8 @@ function launch.instructions(task, rewrite)
   local parts = {}
   for index, file in ipairs(task.instructions) do
     local text = rewrite and rewrite(file) or file.text
-    parts[index] = ("Project instructions from %s:\n\n%s\n"):format(file.path, text)
+    local owner = file.is_users and "The user's own" or "Project"
+    parts[index] = ("%s instructions from %s:\n\n%s\n"):format(owner, file.path, text)
   end
   return parts[1] and table.concat(parts, "\n")
 end

@@ -1,4 +1,4 @@
--- Reads TOML. Numbers, booleans and dates stay text, which is all that a manifest's reader needs.
+-- Reads TOML. Numbers, booleans and dates stay text, unless the caller converts them.
 
 local lpeg = require("lpeg")
 
@@ -32,7 +32,7 @@ end
 ---@param pair { keys: string[], value: any }
 local function assign(node, pair)
   local parent, last = descend(node, pair.keys, #pair.keys - 1), pair.keys[#pair.keys]
-  if parent[last] then
+  if parent[last] ~= nil then
     error(("%s is set twice"):format(last), 0)
   end
   parent[last] = pair.value
@@ -62,6 +62,13 @@ local word = (R("az", "AZ", "09") + S("_-+.:")) ^ 1
 local key = gap * (basic + literal + C((R("az", "AZ", "09") + S("_-")) ^ 1)) * gap
 local keys = Ct(key * ("." * key) ^ 0)
 
+---@param text string
+---@param convert fun(word: string): any
+---@return any
+local function converted(text, convert)
+  return convert(text)
+end
+
 ---@param item any
 local function separated(item)
   return space * Ct((item * space * ("," * space + #S("]}"))) ^ 0)
@@ -73,7 +80,7 @@ local statement = P({
   value = long
     + basic
     + literal
-    + C(word * (" " * word) ^ -1)
+    + C(word * (" " * word) ^ -1) * lpeg.Carg(1) / converted
     + "[" * separated(V("value")) * "]"
     + "{" * (separated(V("pair")) / table_of) * "}",
 })
@@ -83,9 +90,10 @@ local document = space
 
 --- Raises if the text is not TOML.
 ---@param text string with \n for each line's end
+---@param convert? fun(word: string): any gives the value of what has no quotes
 ---@return table
-return function(text)
-  local statements, stop = document:match(text)
+return function(text, convert)
+  local statements, stop = document:match(text, 1, convert or tostring)
   if stop <= #text then
     error(("line %d is not TOML"):format(select(2, text:sub(1, stop - 1):gsub("\n", "")) + 1), 0)
   end

@@ -1,0 +1,1 @@
+return (require("agentrun.base.text.toml_reader"))
