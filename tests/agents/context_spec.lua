@@ -164,7 +164,7 @@ local function notes_of(run)
 end
 
 describe("--context user", function()
-  for _, runtime in ipairs(runtimes.all) do
+  for _, runtime in ipairs(runtimes.exhaustive and runtimes.all or runtimes) do
     local setup = SETUPS[runtime.name]
     local is_thorough = runtimes.exhaustive or runtime.name == "claude-code"
     for _, backend in

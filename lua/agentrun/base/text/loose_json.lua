@@ -29,8 +29,11 @@ function loose_json.read(bytes)
   if not text then
     return nil, problem
   end
-  text = strict:match(text)
   local value, fault = json.decode(text)
+  if fault then -- Most files are strict already, and some are megabytes long.
+    text = strict:match(text)
+    value, fault = json.decode(text)
+  end
   if fault then
     return nil, "it is not JSON: " .. fault
   end
