@@ -55,6 +55,7 @@ local function environment(task)
     CLAUDE_CODE_DISABLE_AUTO_MEMORY = "1",
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1",
     CLAUDE_CODE_NO_MODEL_FALLBACK = "1",
+    CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL = task.interactive and "1" or nil,
     IS_SANDBOX = "1", -- Otherwise root may not skip the confirmations.
   }
   return env

@@ -1,10 +1,13 @@
 -- With `alias claude='agentrun claude'`, people type to agentrun what they typed to the runtime.
 
 local console = require("agentrun.base.console")
+local continuation = require("agentrun.run.continuation")
 local shell = require("agentrun.base.text.shell")
 local tables = require("agentrun.base.tables")
 
 local RESUME = "to reopen a conversation, type agentrun continue, or find its ID with agentrun runs"
+local AMBIGUOUS =
+  "too many arguments; type -p %s for a prompt, or for a command of %s itself: command %s"
 local PRINT = "give the prompt right after -p, or pipe it in without -p"
 
 --- By what a mistake says. Each takes the runtime's name.
@@ -27,7 +30,7 @@ local function take_prompt(request)
   if given.prompt or given.prompt_file then
     return "too many arguments; put the whole prompt in quotes"
   elseif words[2] or not words[1]:find("%s") then
-    return ("too many arguments; type -p %s for a prompt, or for a command of %s itself: command %s"):format(
+    return AMBIGUOUS:format(
       shell.join({ table.concat(words, " ") }),
       request.runtime,
       shell.join(tables.concat({ request.runtime }, words))
@@ -36,10 +39,21 @@ local function take_prompt(request)
   given.prompt, given.interactive = words[1], given.interactive or given.has_terminal
 end
 
+--- As it leaves, a runtime says how to come back: `claude --resume ID`.
+---@param request agentrun.Request
+local function take_resume(request)
+  local given = request.given
+  local holder = given.resume and not given.session_dir and continuation.holder_of(given.resume)
+  if holder then
+    request.continue, request.id, given.resume = true, holder, nil
+  end
+end
+
 --- Completes a request for a run, or its mistake.
 ---@param request agentrun.Request
 return function(request)
   request.given.has_terminal = not request.input and console.is_terminal() or nil
+  take_resume(request)
   local mistake = request.mistake
   if mistake and request.runtime then
     local hint = tables.find(HINTS, function(row)

@@ -143,6 +143,17 @@ local function find_past(request)
   return (failure.unless("usage", past, problem))
 end
 
+--- The newest run here whose record holds a runtime's session.
+---@param session_id string
+---@return string? run_id
+function continuation.holder_of(session_id)
+  local past = origin.find(nil, host.cwd, function(other)
+    local left = handover.read(other)
+    return left ~= nil and left.session_id == session_id and not left.session_dir
+  end)
+  return past and past.id
+end
+
 --- Raises a failure if the run cannot be continued.
 ---@param request agentrun.Request its `id` names the run; by default this project's newest
 ---@return agentrun.Request

@@ -89,7 +89,8 @@ end
 --- Such a call comes at no fixed place among the others, so it takes no step.
 local function asks_for_title(request, body)
   local about = request.headers["x-codex-turn-metadata"] or ""
-  return about:find('"thread_title"') or amp.asks_for_title(request, body)
+  local is_claudes = request.text:find("Capitalize the first letter of a new title", 1, true)
+  return is_claudes or about:find('"thread_title"') or amp.asks_for_title(request, body)
 end
 
 local Service = {}

@@ -20,9 +20,6 @@ local OPEN_PAGE, CLOSE_PAGE = "\27[?1049h\27[2J\27[H\27[?2004h", "\27[?2004l\27[
 --- How long an agent gets to put its screen away after Ctrl-Z, or to notice a new size.
 local REACTION_MS = 150
 
---- Somebody who is typing when a question appears has not read it.
-local PAUSE_MS = 600
-
 ---@class agentrun.Screen
 ---@field private inner agentrun.Stream our end of the agent's terminal
 ---@field private theirs? integer its end, until it has started
@@ -156,39 +153,18 @@ function Screen:suspend()
   end)
 end
 
---- Asks on a page of its own. The agent cannot draw on it, answer it, or see the answer. A key
---- counts only if it comes alone, after a pause. Escape and Ctrl-C give no answer.
+--- Asks on a page of its own. The agent cannot draw on it, answer it, or see the answer.
 ---@param question string
 ---@param keys string the characters that are answers
 ---@param withdrawn? async.Future ends the question
----@return string? key
+---@return string? key nil if it was withdrawn, or the user pressed Escape or Ctrl-C
 function Screen:ask(question, keys, withdrawn)
-  withdrawn = withdrawn or async.future()
-  self:wait_until_free()
-  return not withdrawn.done
-      and self:take_back(function()
-        local listener, answer, is_ready = self.keyboard.listener, async.future(), false
-        local function get_ready()
-          is_ready = true
-        end
-        local pause = loop.timer(PAUSE_MS, get_ready)
-        function self.keyboard.listener(bytes)
-          if is_ready and (bytes == "\27" or bytes == "\3") then
-            answer:resolve(nil)
-          elseif is_ready and #bytes == 1 and keys:find(bytes, 1, true) then
-            answer:resolve(bytes)
-          end
-          pause:close()
-          is_ready, pause = false, loop.timer(PAUSE_MS, get_ready)
-        end
-        self.show(OPEN_PAGE .. terminal.clean(question):gsub("\n", "\r\n"))
-        async.first(answer, withdrawn, self.process.ended)
-        pause:close()
-        self.show(CLOSE_PAGE)
-        self.keyboard.listener = listener
-        return answer.done and answer:await() or nil
-      end)
-    or nil
+  return self:take_back(function()
+    self.show(OPEN_PAGE .. terminal.clean(question):gsub("\n", "\r\n"))
+    local key = self.keyboard:choose(keys, self.process.ended, withdrawn)
+    self.show(CLOSE_PAGE)
+    return key
+  end)
 end
 
 --- Gives the terminal back. Replies that the agent has asked for must not reach the shell.

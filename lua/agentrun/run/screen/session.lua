@@ -80,16 +80,19 @@ end
 ---@param run agentrun.RunState
 ---@return string
 function session.next_steps(run)
-  local id = assert(run.id):match("%x+$")
-  local lines = ""
-  if run.history and (run.ledger.run.changes or {})[1] and not run.config.values.branch then
-    local verb = run.config.values.copy and "apply" or "undo"
-    lines = ("To see the changes: agentrun diff %s\nTo %s them: agentrun %s %s\n"):format(id, verb, verb, id)
+  local values, id, lines = run.config.values, assert(run.id):match("%x+$"), {}
+  local function add(purpose, command)
+    lines[#lines + 1] = ("To %s: agentrun %s %s\n"):format(purpose, command, id)
+  end
+  if run.history and run.ledger.run.changes[1] and not values.branch then
+    local verb = values.copy and "apply" or "undo"
+    add("see the changes", "diff")
+    add(verb .. " them", verb)
   end
   if run.history and run.history.can_continue then
-    lines = lines .. ("To go on: agentrun continue %s\n"):format(id)
+    add("go on", "continue")
   end
-  return lines
+  return table.concat(lines)
 end
 
 return session

@@ -1,0 +1,133 @@
+-- A run on a terminal, with a shell script in the place of Claude Code.
+local agentrun = require("support.agentrun")
+local fs = require("support.fs")
+local need = require("support.need")
+local process = require("support.process")
+local tmux = require("support.tmux")
+
+process.patience_seconds = 8
+local MODES = "#{alternate_on}#{cursor_flag}#{mouse_any_flag}#{keypad_cursor_flag}"
+local TAKE_OVER = [[stty raw -echo; printf '\033[?1049h\033[?1003h\033[?25l\033[?1h'; ]]
+
+local SAVE_SESSION = [[
+mkdir -p "$CLAUDE_CONFIG_DIR/projects/p"; echo {} >"$CLAUDE_CONFIG_DIR/projects/p/abc-123.jsonl"
+echo "got $*" | sed 's/--[a-z-]*permissions//; s/--disallowed.*config//'
+]]
+
+local function open(script, files)
+  need("sandbox")
+  local home = fs.temp_dir({ [".local/bin/claude"] = "#!/bin/bash\n" .. script })
+  local cwd = fs.temp_dir(files)
+  local env = { ANTHROPIC_API_KEY = "dummy" }
+  local terminal = tmux.open({ home = home, cwd = cwd, path = home .. "/.local/bin", env = env })
+  terminal:run("alias claude='agentrun claude'")
+  return terminal, cwd
+end
+
+local function finish(terminal, command)
+  terminal:run(command .. '; echo "exit $?"')
+  return terminal:wait_for("exit %d+\nready%$")
+end
+
+describe("a run on a terminal", function()
+  it("passes on the size, a paste and Ctrl-C", function()
+    local terminal = open([[
+      trap 'stty size' WINCH; trap 'echo interrupted; exit' INT
+      printf '\033[?2004h'; stty size
+      read -r line; printf '%q\n' "$line"
+      while :; do sleep 0.05; done]])
+    terminal:run("claude")
+    terminal:wait_for("40 100")
+    terminal:tmux("set-buffer", "pasted", ";", "paste-buffer", "-p", ";", "send-keys", "Enter")
+    terminal:wait_for("E%[200~pasted\\E%[201~")
+    terminal:tmux("resize-window", "-x", "90", "-y", "30")
+    terminal:wait_for("30 90")
+    terminal:press("C-c")
+    terminal:wait_for("interrupted.*%[end%]")
+  end)
+
+  it("is restored after an agent that is killed", function()
+    local terminal, cwd = open(TAKE_OVER .. "printf up; read -rn1; kill -9 $$")
+    terminal:run("stty -g >before; claude; stty -g >after; echo ended $?")
+    terminal:wait_for("^up")
+    assert.equal("1011", terminal:state(MODES))
+    terminal:type("x")
+    terminal:wait_for("killed by a signal.*ended 0")
+    assert.equal("0100", terminal:state(MODES))
+    assert.equal(fs.read(cwd .. "/before"), fs.read(cwd .. "/after"))
+  end)
+
+  it("is restored while suspended, and after a signal to agentrun", function()
+    local terminal = open(TAKE_OVER .. "printf up; sleep 600")
+    terminal:run("claude --model to-be-signalled")
+    terminal:wait_for("^up")
+    terminal:press("C-z")
+    terminal:wait_for("Stopped")
+    assert.equal("0100", terminal:state(MODES))
+    terminal:run("fg")
+    process.wait_until("the agent's modes", function()
+      return terminal:state(MODES) == "1011"
+    end)
+    process.run({ "/bin/kill", tostring(process.find("agentrun claude --model to-be-signalled")[1]) })
+    terminal:wait_for("%[end%] interrupted")
+    assert.equal("0100", terminal:state(MODES))
+  end)
+
+  it("gives replies to the agent, and none to the shell", function()
+    local terminal = open([[
+      stty raw -echo; printf '\033[6n'; read -rd R reply; printf 'reply %q\r\n' "$reply"
+      for _ in {1..300}; do printf '\033[c\033[6n'; done]])
+    local text = finish(terminal, "claude")
+    assert.matches("reply $'\\E%[%d+;1'", text)
+    assert.matches("exit 0\nready%$\n$", text)
+    assert.not_matches("1;2c", text)
+  end)
+
+  it("keeps the clipboard from the agent", function()
+    local terminal = open([[printf '\033]52;c;YWdlbnQ=\a']])
+    terminal:tmux("set-option", "-s", "set-clipboard", "on")
+    finish(terminal, "claude")
+    assert.equal("", terminal:tmux("list-buffers"))
+    finish(terminal, "command claude")
+    assert.equal("agent", terminal:tmux("show-buffer"))
+  end)
+
+  it("is ended by a typed --timeout, but not by a file's or by the idle limit", function()
+    local config = "return { timeout = 0.1, idle_timeout = 0.1 }"
+    local terminal = open("sleep 0.5", { ["agentrun.lua"] = config })
+    assert.matches("exit 0", finish(terminal, "claude"))
+    assert.matches("%[end%] timeout", finish(terminal, "claude --timeout 0.1"))
+  end)
+
+  it("takes a first prompt, -c, --resume and arguments after --", function()
+    local terminal = open(SAVE_SESSION)
+    assert.matches("no conversation with claude%-code", finish(terminal, "claude -c"))
+    local text = finish(terminal, "claude 'fix it' --model m -- --verbose")
+    assert.matches("%-%-model m %-%-verbose %-%- fix it\n", text)
+    assert.matches("got +%-%-resume abc%-123", finish(terminal, "claude -c"))
+    assert.matches("got +%-%-resume abc%-123", finish(terminal, "claude --resume abc-123"))
+    assert.matches("got %-p ", finish(terminal, "claude -p 'fix it'"))
+  end)
+
+  it("rejects what cannot hold there", function()
+    local terminal = open("true")
+    assert.matches("%-%-attempts: this cannot hold", finish(terminal, "claude --attempts 2"))
+    assert.matches("amp cannot open a screen", finish(terminal, "agentrun amp"))
+  end)
+end)
+
+describe("what is typed to the alias", function()
+  for remedy, arguments in pairs({
+    ["command claude --version"] = { "--version" },
+    ["command claude mcp list"] = { "mcp", "list" },
+    ["agentrun continue"] = { "--resume" },
+    ["goes after --"] = { "--add-dir", "x" },
+    ["pipe it in without -p"] = { "-p" },
+    ["needs a terminal"] = { "--interactive" },
+  }) do
+    it("says what to type for " .. arguments[1], function()
+      local run = agentrun.run({ "claude", table.unpack(arguments) }):expect(2)
+      assert.matches(remedy, run.ending.detail, 1, true)
+    end)
+  end
+end)
