@@ -390,12 +390,8 @@ int luaopen_agentrun_core_sandbox(lua_State *L)
         {NULL, NULL},
     };
     static const luaL_Reg job_methods[] = {
-        {"set_clock", set_clock},
-        {"is_running", is_running},
-        {"stop", stop_job},
-        {"signal", signal_job},
-        {"close", close_job},
-        {NULL, NULL},
+        {"set_clock", set_clock}, {"is_running", is_running}, {"stop", stop_job},
+        {"signal", signal_job},   {"close", close_job},       {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
         {"open", open_sandbox},

@@ -13,10 +13,10 @@ enum {
 struct filter {
     enum {
         FILTER_TEXT,
-        FILTER_ESCAPE,         /* after ESC */
-        FILTER_CONTROL,        /* in CSI */
-        FILTER_STRING,         /* in OSC, DCS and their kin */
-        FILTER_STRING_ESCAPE,  /* after ESC in one of those */
+        FILTER_ESCAPE,        /* after ESC */
+        FILTER_CONTROL,       /* in CSI */
+        FILTER_STRING,        /* in OSC, DCS and their kin */
+        FILTER_STRING_ESCAPE, /* after ESC in one of those */
     } state;
     char body[FILTER_MAX_SEQUENCE_BYTES + 1];
     size_t length;

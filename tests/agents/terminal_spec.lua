@@ -7,9 +7,13 @@ local runtimes = require("support.runtimes")
 local tmux = require("support.tmux")
 
 --- `ready` is on the screen once it takes a prompt, `interrupted` after Escape; `leave` ends it.
-process.patience_seconds = 15
 local SCREENS = {
-  { name = "claude-code", ready = "bypass permissions", interrupted = "Interrupted", leave = "/exit" },
+  {
+    name = "claude-code",
+    ready = "bypass permissions",
+    interrupted = "Interrupted",
+    leave = "/exit",
+  },
 }
 
 local function say(terminal, text)
@@ -32,7 +36,9 @@ local function works(screen, backend)
     env = { SSL_CERT_FILE = server.ca_file, [runtime.variable] = runtimes.key },
   })
   local model = runtime.model and " --model " .. runtime.model or ""
-  terminal:run(("agentrun %s --backend %s --check 'grep new notes.txt'%s"):format(screen.name, backend, model))
+  terminal:run(
+    ("agentrun %s --backend %s --check 'grep new notes.txt'%s"):format(screen.name, backend, model)
+  )
   terminal:wait_for(screen.ready)
   say(terminal, "Take a note")
   terminal:wait_for("The note is taken")

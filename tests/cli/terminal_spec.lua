@@ -5,7 +5,6 @@ local need = require("support.need")
 local process = require("support.process")
 local tmux = require("support.tmux")
 
-process.patience_seconds = 8
 local MODES = "#{alternate_on}#{cursor_flag}#{mouse_any_flag}#{keypad_cursor_flag}"
 local TAKE_OVER = [[stty raw -echo; printf '\033[?1049h\033[?1003h\033[?25l\033[?1h'; ]]
 
@@ -49,7 +48,7 @@ describe("a run on a terminal", function()
   it("is restored after an agent that is killed", function()
     local terminal, cwd = open(TAKE_OVER .. "printf up; read -rn1; kill -9 $$")
     terminal:run("stty -g >before; claude; stty -g >after; echo ended $?")
-    terminal:wait_for("^up")
+    terminal:wait_for("up\n$")
     assert.equal("1011", terminal:state(MODES))
     terminal:type("x")
     terminal:wait_for("killed by a signal.*ended 0")
@@ -60,7 +59,7 @@ describe("a run on a terminal", function()
   it("is restored while suspended, and after a signal to agentrun", function()
     local terminal = open(TAKE_OVER .. "printf up; sleep 600")
     terminal:run("claude --model to-be-signalled")
-    terminal:wait_for("^up")
+    terminal:wait_for("up\n$")
     terminal:press("C-z")
     terminal:wait_for("Stopped")
     assert.equal("0100", terminal:state(MODES))
@@ -68,7 +67,10 @@ describe("a run on a terminal", function()
     process.wait_until("the agent's modes", function()
       return terminal:state(MODES) == "1011"
     end)
-    process.run({ "/bin/kill", tostring(process.find("agentrun claude --model to-be-signalled")[1]) })
+    process.run({
+      "/bin/kill",
+      tostring(process.find("agentrun claude --model to-be-signalled")[1]),
+    })
     terminal:wait_for("%[end%] interrupted")
     assert.equal("0100", terminal:state(MODES))
   end)
@@ -107,6 +109,14 @@ describe("a run on a terminal", function()
     assert.matches("got +%-%-resume abc%-123", finish(terminal, "claude -c"))
     assert.matches("got +%-%-resume abc%-123", finish(terminal, "claude --resume abc-123"))
     assert.matches("got %-p ", finish(terminal, "claude -p 'fix it'"))
+  end)
+
+  it("works in a workspace", function()
+    local terminal = open('echo up; read -r line; echo "heard $line on $(stty size)"')
+    terminal:run("git init -q; claude --workspace; agentrun workspace stop; echo ended $?")
+    terminal:wait_for("up\n$")
+    terminal:type("this\r")
+    terminal:wait_for("heard this on 40 100.*%[end%] finished.*ended 0")
   end)
 
   it("rejects what cannot hold there", function()

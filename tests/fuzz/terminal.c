@@ -10,9 +10,9 @@ static struct span text_of(const struct buffer *buffer)
 static void require_harmless(struct span text)
 {
     static const char *const forbidden[] = {
-        "\005",    "\033P",    "\033_",    "\033^",    "\033X",    "\033k",    "\033Z",
-        "\033]52", "\033]133", "\033]50;", "\033[21t", "\033[20t", "\033[5n",  "\xc2\x9b",
-        "\xc2\x9d", "\xc2\x90", "\033\033", "\033]9;7",
+        "\005",    "\033P",    "\033_",    "\033^",    "\033X",    "\033k",
+        "\033Z",   "\033]52",  "\033]133", "\033]50;", "\033[21t", "\033[20t",
+        "\033[5n", "\xc2\x9b", "\xc2\x9d", "\xc2\x90", "\033\033", "\033]9;7",
     };
     for (size_t index = 0; index < sizeof forbidden / sizeof *forbidden; index++)
         REQUIRE(!contains(text, forbidden[index]));

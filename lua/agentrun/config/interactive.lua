@@ -3,9 +3,8 @@
 local layer = require("agentrun.config.layer")
 local tables = require("agentrun.base.tables")
 
---- Files set these with unattended runs in mind, and they would cut a person's session short.
-local FOR_UNATTENDED = { "timeout", "attempts" }
-
+--- Files set `attempts` and `timeout` with unattended runs in mind. Only an operator's rules may
+--- cut a person's session short.
 ---@param project agentrun.Project
 ---@param layers agentrun.Layer[]
 return function(project, layers)
@@ -15,10 +14,9 @@ return function(project, layers)
   end)
   typed.interactive = typed.interactive or project.has_terminal and not prompter or nil
   for _, source in ipairs(typed.interactive and layers or {}) do
-    if not source.is_command_line and source.rank <= layer.RANK.operator then
-      for _, key in ipairs(FOR_UNATTENDED) do
-        source.values[key] = nil
-      end
+    if not source.is_command_line then
+      source.values.attempts = nil
+      source.values.timeout = source.rank > layer.RANK.operator and source.values.timeout or nil
     end
   end
 end

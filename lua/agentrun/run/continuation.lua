@@ -22,6 +22,9 @@ local REPLACING = { checks = true, setup = true }
 --- The earlier run has settled these.
 local SETTLED = { "resume", "cwd", "copy", "revision", "read_only", "no_history" }
 
+--- These do not follow a conversation onto the agent's own screen.
+local FOR_UNATTENDED = { "attempts", "output_schema", "timeout" }
+
 local ANEW = "start a new run with agentrun %s"
 
 --- The run that a request continues.
@@ -114,6 +117,11 @@ local function merge_options(earlier, typed)
     if old and new and option.list and not REPLACING[option.key] then
       old = option.type == "variable" and other_variables(old, new) or old
       given[option.key] = tables.unique(tables.concat(old, new))
+    end
+  end
+  if typed.interactive or typed.has_terminal and not (typed.prompt or typed.prompt_file) then
+    for _, key in ipairs(FOR_UNATTENDED) do
+      given[key] = typed[key]
     end
   end
   given.cwd, given.branch = earlier.past.cwd, typed.branch or earlier.past.branch

@@ -38,7 +38,9 @@ function driver.for_agent(run, job, confined)
   local launch = launches.build(run, job, confined, feed)
   return setmetatable({
     runtime = job.runtime.name,
-    protocol = run.config.values.interactive and "terminal" or launch.protocol or job.runtime.adapter.protocol,
+    protocol = run.config.values.interactive and "terminal"
+      or launch.protocol
+      or job.runtime.adapter.protocol,
     job = job,
     launch = launch,
     run = run,

@@ -1,6 +1,7 @@
 -- Opens what a run writes for the user: the console, the reports, the patch and --raw.
 
 local config = require("agentrun.config")
+local console = require("agentrun.base.console")
 local failure = require("agentrun.base.failure")
 local path = require("agentrun.base.path")
 local summary = require("agentrun.events.summary")
@@ -20,7 +21,9 @@ end
 function outputs.open(run)
   local values, layers = run.config.values, run.config.layers
   -- The panel of `rich` would be drawn over the agent's screen.
-  local is_plain = values.interactive and (values.format or "rich") == "rich"
+  local is_plain = values.interactive
+    and console.is_terminal()
+    and (values.format or "rich") == "rich"
   run.outputs:open_console(is_plain and "text" or values.format, layers)
   if not values.dry_run then
     for _, report in ipairs(values.report) do
