@@ -9,10 +9,14 @@ local layer = require("agentrun.config.layer")
 local loop = require("agentrun.core.loop")
 local screens = require("agentrun.run.screen")
 local script_hooks = require("agentrun.verdict.hooks")
+local tables = require("agentrun.base.tables")
 
 local session = {}
 
 local HEADLESS = "give a prompt with -p, and leave out --interactive"
+
+--- A screen reports nothing, so a limit holds only if the gateway can count it.
+local UNREPORTED = { max_turns = false, max_tokens = false, max_cost = false }
 
 --- Rejects what needs the runtime's output, or somebody between it and its tools.
 ---@param run agentrun.RunState
@@ -26,6 +30,7 @@ function session.check(run, runtime)
   elseif not (console.is_terminal() or values.dry_run) then
     failure.raise("usage", "--interactive needs a terminal as input and output; %s", HEADLESS)
   end
+  runtime.adapter.supports = tables.merge(runtime.adapter.supports, UNREPORTED)
   local problem = "this cannot hold on the agent's own screen; " .. HEADLESS
   for _, source in ipairs(script_hooks.highest_first(config, "permission")) do
     layer.reject(source, "permission", problem)
