@@ -251,6 +251,7 @@ return {
   session_files = { "sessions/**/*.jsonl" },
   session_pattern = "%-(" .. ("%x"):rep(8) .. "%-[%x-]+)%.jsonl$",
   project_settings = ".codex",
+  startup_hosts = { "raw.githubusercontent.com" }, -- for announcements, whatever its settings
   side_call_headers = { "x-openai-subagent" },
   subagent_tools = { "spawn_agent", "resume_agent", "followup_task", "send_input", "send_message" },
   context = context,

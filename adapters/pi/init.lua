@@ -178,6 +178,14 @@ function records.message_end(record, out, state)
   end
 end
 
+--- An entry of a session's file. After pi's own screen, nothing else tells the cost.
+function records.message(record, out)
+  local message = field.table(record.message)
+  if message.role == "assistant" then
+    report_usage(message.usage, model_name(message), out)
+  end
+end
+
 function records.tool_execution_start(record, out, state)
   local id, name = field.string(record.toolCallId), field.string(record.toolName)
   if id and name then
@@ -224,6 +232,7 @@ return {
   ),
   session_files = { "sessions/*.jsonl" },
   session_pattern = "_([%x-]+)%.jsonl$",
+  maps_session = true,
   side_call_headers = {},
   context = context,
   instruction_files = { "AGENTS.override.md", "AGENTS.md", "CLAUDE.md" },

@@ -648,6 +648,8 @@ function Out:withdraw(id) end
 ---@field session_files? string[] globs under `state_dir`: all that `resume` needs
 ---@field session_pattern? string a Lua pattern that captures a session's id from such a file's path
 ---@field project_settings? string the name of its own settings in a workdir
+---@field startup_hosts? string[] its screen tries these as it opens, and does without them
+---@field maps_session? boolean after its own screen, `map` gets the new lines of those files
 ---@field resumes_in_place? boolean a session can go on only in the workdir where it began
 ---@field side_call_headers? string[] a model call with none of these is a turn of the main agent
 ---@field subagent_tools? string[] those headers count only once the model has called one of these

@@ -86,6 +86,7 @@ function checkout.new(run, job, scratch)
   if job then
     needs.remove_env, needs.login = job.runtime.adapter.remove_env or {}, job.login
     needs.guests = { run.budget, job.inputs.mcp }
+    needs.startup_hosts = run.config.values.interactive and job.runtime.adapter.startup_hosts or nil
   end
   local programs = { job and job.executable }
   return setmetatable(

@@ -91,6 +91,10 @@ function Driver:drive(confined, raw)
   if self.run.config.values.interactive then
     facts, limit = screen_session.attend(self.run, confined, self.launch)
     local transcript = assert(self.job).transcript
+    if transcript and self.job.runtime.adapter.maps_session then
+      self.feed:push(transcript:new_lines())
+      self.feed:finish()
+    end
     self.run.ledger.session_id = transcript and transcript:newest_id() or self.feed.task.session_id
   else
     facts, limit = agent.attend(self.run, confined, self.launch, self.feed, raw)

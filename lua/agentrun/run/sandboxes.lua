@@ -18,6 +18,7 @@ local sandboxes = {}
 ---@field remove_env string[] inherited variables to leave out
 ---@field login? agentrun.Login
 ---@field guests? agentrun.GatewayGuest[]
+---@field startup_hosts? string[]
 ---@field with_model? boolean whether the gateway serves this sandbox
 
 --- Makes a sandbox's folder, with a copy of a home if that is there.

@@ -139,7 +139,7 @@ local function lay_over(found, source, layers)
     -- A project could otherwise claim a limit that nothing counts, or let a key through.
     own.supports, own.remove_env, own.session_files = nil, nil, nil
     own.side_call_headers, own.subagent_tools, own.protocol = nil, nil, nil
-    own.project_settings = nil
+    own.project_settings, own.startup_hosts, own.maps_session = nil, nil, nil
   end
   for _, other in ipairs(layers) do
     if other.values.max_cost and other.rank > source.rank then

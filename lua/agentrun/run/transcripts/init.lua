@@ -27,6 +27,7 @@ local WROTE_NONE = "%s wrote none of its files"
 ---@field package origin? string
 ---@field package resumes_in_place? boolean
 ---@field package id_pattern? string
+---@field package old_lines? table<string, true> kept only for an adapter that maps its session
 ---@field package patterns (fun(name: string): boolean)[]
 ---@field package saved? transcripts.Saved that transcript, until it is restored
 ---@field private own_id? string the id that this run may save under
@@ -74,6 +75,9 @@ function Transcript:restore(confined)
       local file = failure.unless("sandbox", fs.open_beneath(confined.state_folder, name, "w"))
       local moved = name:find("%.jsonl$") and relocate(content, saved.workdir, confined.box.workdir)
       failure.unless("sandbox", files.fill(file, moved or content))
+      for line in (self.old_lines and moved or ""):gmatch("[^\n]*\n") do
+        self.old_lines[line] = true
+      end
     end
   end
 end
@@ -115,6 +119,23 @@ function Transcript:newest_id()
     end
   end
   return newest
+end
+
+--- The lines that have been added since it was restored, once each: a fork repeats its past.
+---@return string
+function Transcript:new_lines()
+  local lines, confined, old_lines = {}, self.confined, assert(self.old_lines)
+  local inner = assert(path.relative(confined.state_folder, confined.folder))
+  local bytes_left = store.MAX_BYTES
+  for _, name in ipairs(self:list() or {}) do
+    local content = store.read_file(confined.folder, path.join(inner, name), bytes_left) or ""
+    bytes_left = bytes_left - #content
+    for line in content:gmatch("[^\n]*\n") do
+      lines[#lines + 1] = not old_lines[line] and line or nil
+      old_lines[line] = true
+    end
+  end
+  return self.run.redactor:text(table.concat(lines))
 end
 
 ---@private
@@ -327,6 +348,7 @@ function transcripts.open(run, runtime)
     origin = origin_of(config.repository),
     resumes_in_place = adapter.resumes_in_place,
     id_pattern = adapter.session_pattern,
+    old_lines = config.values.interactive and adapter.maps_session and {} or nil,
     patterns = tables.collect(adapter.session_files or {}, function(pattern)
       return (failure.unless("config", glob.compile(pattern)))
     end),

@@ -29,6 +29,7 @@ local network = {}
 ---@field allow core.Allow[]
 ---@field setup_allow core.Allow[] in force only during `allow_setup_hosts`
 ---@field vendor_allow core.Allow[] for a runtime that has its real login
+---@field startup_hosts? string[] refused without a word or a question, until the model has answered
 ---@field host_ports integer[]
 ---@field tokens agentrun.HostToken[]
 ---@field env table<string, string> the variables that name the company's proxy and authorities
@@ -83,7 +84,11 @@ function Network:observe(event)
   for _, guest in ipairs(spec.guests) do
     guest:observe(event)
   end
-  if event.type == "network" then
+  if not event.allowed and tables.index_of(spec.startup_hosts or {}, event.host) then
+    if event.type == "question" then
+      self:decide(event.host, event.port, false)
+    end
+  elseif event.type == "network" then
     spec.on_connection(event)
   elseif event.type == "lost" then
     spec.on_lost(event.message)
@@ -94,7 +99,7 @@ function Network:observe(event)
   elseif event.type == "request" then
     self.on_request()
   elseif event.type == "response" then
-    self.trouble = nil
+    self.trouble, spec.startup_hosts = nil, nil
     spec.on_model_response()
   elseif event.type == "unreachable" or event.code ~= "path_not_allowed" then
     if event.message ~= self.trouble then
