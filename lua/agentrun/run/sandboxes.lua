@@ -42,6 +42,8 @@ end
 ---@return table
 local function request_for(run, guarded, folder, needs)
   local served, start_watching = needs.with_model and needs or {}, guarded:watch(run)
+  local reach = network.spec(run, served.login, served.guests, run.secrets)
+  reach.startup_hosts = served.startup_hosts
   return {
     mode = run.sandbox_mode,
     backend = run.sandbox_backend,
@@ -61,7 +63,7 @@ local function request_for(run, guarded, folder, needs)
       end
       start_watching(box)
     end,
-    reach = network.spec(run, served.login, served.guests, run.secrets),
+    reach = reach,
   }
 end
 
