@@ -307,7 +307,7 @@ function Run:stop(message) end
 --- What an adapter may consult to find the provider in the user's own settings.
 ---@class agentrun.ProviderLookup
 ---@field model? string
----@field network? "none"|"custom"|"full"
+---@field network? "none"|"custom"|"ask"|"full"
 ---@field env table<string, string>
 ---@field home string
 ---@field read_file fun(path: string): string?, string? nil if missing; nil and a message if unreadable

@@ -1,5 +1,7 @@
 #include "net/command.h"
 
+#include "net/upstream.h"
+
 /* A text's field is tagged with its index. */
 enum {
     BYTES_TAG = COMMAND_MAX_TEXTS
@@ -82,6 +84,15 @@ static bool change_route(struct proxy *proxy, const struct command *command, str
     }
 }
 
+static bool decide(struct proxy *proxy, const struct command *command, struct error *error)
+{
+    struct endpoint target = {.port = (uint16_t)command->number};
+    if (!host_parse(span_of(command->texts[0]), target.host))
+        return fail(error, "not a host");
+    upstreams_decide(&proxy->service, &target, command->type == COMMAND_ADMIT);
+    return true;
+}
+
 bool command_apply(struct proxy *proxy, const struct command *command, struct error *error)
 {
     switch (command->type) {
@@ -93,6 +104,9 @@ bool command_apply(struct proxy *proxy, const struct command *command, struct er
     case COMMAND_AUTHORITY:
         return authority_import(&proxy->service.authority, command->texts[0], command->texts[1],
                                 error);
+    case COMMAND_ADMIT:
+    case COMMAND_TURN_AWAY:
+        return decide(proxy, command, error);
     case COMMAND_ROUTE:
         return add_route(proxy, command->texts, command->number, error);
     default:

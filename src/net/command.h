@@ -17,6 +17,8 @@ enum command_type {
     COMMAND_RULES,     /* `number` is the reach, and `bytes` an array of host_rule */
     COMMAND_AUTHORITY, /* key, certificate */
     COMMAND_ROUTE,     /* name, url, placeholder, credential, header; `number` has route_flags */
+    COMMAND_ADMIT,     /* host; `number` is the port */
+    COMMAND_TURN_AWAY, /* the same */
 
     /* The first text of these names a route. */
     COMMAND_PATH,        /* prefix */

@@ -110,6 +110,7 @@ bool events_is_valid(const struct proxy_event *event, uint32_t route_count)
         return false;
     switch (event->type) {
     case PROXY_NETWORK:
+    case PROXY_QUESTION:
         return is_valid_target(&event->target);
     case PROXY_RESPONSE:
     case PROXY_REFUSED:

@@ -14,6 +14,7 @@ enum proxy_event_type {
     PROXY_CALL,        /* route, path, call */
     PROXY_REQUEST,     /* route, method, path; it waits until the route is released */
     PROXY_LOST,        /* message */
+    PROXY_QUESTION,    /* target; a connection waits for a decision */
 };
 
 /* A call of a model, as far as its response has come. */

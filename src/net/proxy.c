@@ -103,6 +103,7 @@ struct proxy *proxy_new(void)
 {
     struct proxy *proxy = allocate(sizeof *proxy);
     LIST_INIT(&proxy->service.clients);
+    LIST_INIT(&proxy->service.undecided);
     return proxy;
 }
 

@@ -9,6 +9,7 @@ enum reach {
     REACH_LISTED,
     REACH_PUBLIC, /* the listed hosts and every public one */
     REACH_ANY,
+    REACH_ASKED, /* the listed hosts; a connection to another waits for the supervisor */
 };
 
 struct host_rule {

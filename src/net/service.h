@@ -27,6 +27,8 @@ struct service {
 
     LIST_HEAD(, client) clients;
     size_t client_count;
+    LIST_HEAD(, upstream) undecided;
+    size_t undecided_count;
     size_t held_bytes;      /* of request bodies that wait to be read */
     int64_t rests_until_ms; /* no body is read before then */
     uint64_t call_count;

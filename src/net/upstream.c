@@ -19,6 +19,7 @@ enum {
     CONNECT_TIMEOUT_MS = 10000,
     CONNECT_TIMEOUT_WITH_SPARE_MS = 3000, /* while another address is left to try */
     ANSWER_TIMEOUT_MS = 30000,
+    MAX_UNDECIDED = 256, /* so that connections are left for the model */
 };
 
 static void enter(struct upstream *upstream, enum upstream_state state, int timeout_ms)
@@ -227,9 +228,34 @@ static void await_handshake(struct upstream *upstream)
         give_up(upstream, "TLS", explain_silence(upstream));
 }
 
+static enum access judge(const struct upstream *upstream)
+{
+    if (upstream->goal.is_granted)
+        return ACCESS_ANY;
+    enum access access = rules_judge(&upstream->service->rules, &upstream->goal.target);
+    return access == ACCESS_NONE && upstream->is_admitted ? ACCESS_PUBLIC : access;
+}
+
+static void set_out(struct upstream *upstream)
+{
+    upstream->access = judge(upstream);
+    if (upstream->access == ACCESS_NONE) {
+        refuse(upstream, "not_allowed");
+    } else if (upstream->proxy && upstream->access == ACCESS_ANY) {
+        report(upstream, NULL);
+        resolve_proxy(upstream);
+    } else {
+        resolve(upstream, upstream->goal.target.host, UPSTREAM_RESOLVING_TARGET,
+                upstream->proxy ? CHECK_TIMEOUT_MS : LOOKUP_TIMEOUT_MS);
+    }
+}
+
 static void step(struct upstream *upstream)
 {
     switch (upstream->state) {
+    case UPSTREAM_DECIDED:
+        set_out(upstream);
+        break;
     case UPSTREAM_RESOLVING_TARGET:
         if (upstream->lookup->done || upstream->timed_out)
             check_addresses(upstream);
@@ -281,9 +307,41 @@ static const struct company_proxy *choose_proxy(const struct service *service,
     return is_direct ? NULL : proxy;
 }
 
-static enum access judge(const struct service *service, const struct upstream_goal *goal)
+static bool may_ask(const struct upstream *upstream)
 {
-    return goal->is_granted ? ACCESS_ANY : rules_judge(&service->rules, &goal->target);
+    const struct service *service = upstream->service;
+    return service->rules.reach == REACH_ASKED && service->undecided_count < MAX_UNDECIDED &&
+           !host_is_private(upstream->goal.target.host);
+}
+
+/* The name is not looked up meanwhile, since a lookup would carry it out. */
+static void ask(struct upstream *upstream)
+{
+    struct service *service = upstream->service;
+    enter(upstream, UPSTREAM_UNDECIDED, 0);
+    LIST_INSERT_HEAD(&service->undecided, upstream, undecided);
+    service->undecided_count++;
+    events_add(&service->events, PROXY_QUESTION)->target = upstream->goal.target;
+}
+
+static void stop_waiting(struct upstream *upstream)
+{
+    LIST_REMOVE(upstream, undecided);
+    upstream->service->undecided_count--;
+    upstream->state = UPSTREAM_DECIDED;
+}
+
+/* Each goes on in a turn of its own, since one may be in the middle of a step. */
+void upstreams_decide(struct service *service, const struct endpoint *target, bool is_admitted)
+{
+    for (struct upstream *next, *one = LIST_FIRST(&service->undecided); one; one = next) {
+        next = LIST_NEXT(one, undecided);
+        if (endpoint_equals(&one->goal.target, target)) {
+            stop_waiting(one);
+            one->is_admitted = is_admitted;
+            event_active(one->timer, EV_READ, 0);
+        }
+    }
 }
 
 struct upstream *upstream_open(struct service *service, const struct upstream_goal *goal,
@@ -294,18 +352,12 @@ struct upstream *upstream_open(struct service *service, const struct upstream_go
     upstream->service = service;
     upstream->waker = waker;
     upstream->timer = must(evtimer_new(loop_base(), on_timer, upstream));
-    upstream->access = judge(service, goal);
     upstream->proxy = choose_proxy(service, goal);
 
-    if (upstream->access == ACCESS_NONE) {
-        refuse(upstream, "not_allowed");
-    } else if (upstream->proxy && upstream->access == ACCESS_ANY) {
-        report(upstream, NULL);
-        resolve_proxy(upstream);
-    } else {
-        resolve(upstream, goal->target.host, UPSTREAM_RESOLVING_TARGET,
-                upstream->proxy ? CHECK_TIMEOUT_MS : LOOKUP_TIMEOUT_MS);
-    }
+    if (judge(upstream) == ACCESS_NONE && may_ask(upstream))
+        ask(upstream);
+    else
+        set_out(upstream);
     return upstream;
 }
 
@@ -313,6 +365,8 @@ void upstream_free(struct upstream *upstream)
 {
     if (!upstream)
         return;
+    if (upstream->state == UPSTREAM_UNDECIDED)
+        stop_waiting(upstream);
     lookup_release(upstream->lookup);
     stream_free(upstream->stream);
     event_free(upstream->timer);
@@ -327,7 +381,7 @@ static bool is_known_to_be_public(const struct upstream *upstream)
 
 bool upstream_is_allowed(const struct upstream *upstream)
 {
-    enum access access = judge(upstream->service, &upstream->goal);
+    enum access access = judge(upstream);
     return access >= upstream->access ||
            (access == ACCESS_PUBLIC && is_known_to_be_public(upstream));
 }

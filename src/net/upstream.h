@@ -20,6 +20,8 @@ struct upstream_goal {
 };
 
 enum upstream_state {
+    UPSTREAM_UNDECIDED,
+    UPSTREAM_DECIDED,
     UPSTREAM_RESOLVING_TARGET,
     UPSTREAM_RESOLVING_PROXY,
     UPSTREAM_CONNECTING,
@@ -44,6 +46,8 @@ struct upstream {
     struct event *timer;
     bool timed_out;
     enum access access;
+    bool is_admitted;               /* by a decision, though no rule may allow it */
+    LIST_ENTRY(upstream) undecided; /* while that is its state */
     struct lookup *lookup;
     size_t tried_addresses;
 };
@@ -54,6 +58,9 @@ void upstream_free(struct upstream *upstream);
 
 /* Goes as far as it can. True once the state is final. */
 bool upstream_advance(struct upstream *upstream);
+
+/* Settles the connections that wait for this target. One that is admitted gets a public address. */
+void upstreams_decide(struct service *service, const struct endpoint *target, bool is_admitted);
 
 /* Whether the service's present rules allow it. */
 bool upstream_is_allowed(const struct upstream *upstream);

@@ -91,6 +91,11 @@ void terminal_discard_input(int fd)
     tcflush(fd, TCIFLUSH);
 }
 
+bool terminal_is_foreground(int fd)
+{
+    return tcgetpgrp(fd) == getpgrp();
+}
+
 bool terminal_size(int fd, int *columns, int *rows)
 {
     struct winsize size;

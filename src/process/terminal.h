@@ -22,6 +22,8 @@ void terminal_suspend(void);
 
 void terminal_discard_input(int fd);
 
+bool terminal_is_foreground(int fd);
+
 bool terminal_size(int fd, int *columns, int *rows);
 
 void terminal_copy_size(int from, int to, int fewer_columns);

@@ -91,13 +91,18 @@ static const char *route_name(const struct delivery *delivery)
 static int push_event(lua_State *L, const void *data)
 {
     static const char *const TYPES[] = {"network", "response", "refused", "unreachable",
-                                        "call",    "request",  "lost"};
+                                        "call",    "request",  "lost",    "question"};
     const struct proxy_event *event = ((const struct delivery *)data)->event;
     const char *code = event->code[0] ? event->code : NULL;
     lua_newtable(L);
     script_set_text(L, "type", TYPES[event->type]);
     if (event->type == PROXY_LOST) {
         script_set_text(L, "message", event->message);
+        return 1;
+    }
+    if (event->type == PROXY_QUESTION) {
+        script_set_text(L, "host", event->target.host);
+        script_set_integer(L, "port", event->target.port);
         return 1;
     }
     if (event->type == PROXY_NETWORK) {
@@ -148,7 +153,7 @@ static void command_each(lua_State *L, struct monitor *monitor, struct command c
 static bool apply_rules(lua_State *L, struct monitor *monitor, int reach, int allow,
                         struct error *error)
 {
-    static const char *const REACHES[] = {"listed", "public", "any", NULL};
+    static const char *const REACHES[] = {"listed", "public", "any", "asked", NULL};
     struct command command = {COMMAND_RULES, .number = luaL_checkoption(L, reach, NULL, REACHES)};
     size_t count = lua_rawlen(L, allow);
     size_t size = count * sizeof(struct host_rule);
@@ -325,6 +330,15 @@ static int method_set_rules(lua_State *L)
     return 0;
 }
 
+static int method_decide(lua_State *L)
+{
+    lua_Integer port = luaL_checkinteger(L, 3);
+    luaL_argcheck(L, port >= 0 && port <= UINT16_MAX, 3, "not a port");
+    struct command command = {lua_toboolean(L, 4) ? COMMAND_ADMIT : COMMAND_TURN_AWAY,
+                              .texts = {script_check_text(L, 2)}, .number = (int)port};
+    return command_or_raise(L, check_monitor(L), command);
+}
+
 static int method_set_credential(lua_State *L)
 {
     struct error error;
@@ -414,6 +428,7 @@ int luaopen_agentrun_core_net(lua_State *L)
         {"listen_route", method_listen_route},
         {"forward", method_forward},
         {"set_rules", method_set_rules},
+        {"decide", method_decide},
         {"set_credential", method_set_credential},
         {"withhold", method_withhold},
         {"release", method_release},

@@ -67,6 +67,12 @@ static int release_terminal(lua_State *L)
     return 0;
 }
 
+static int is_foreground(lua_State *L)
+{
+    lua_pushboolean(L, terminal_is_foreground(check_fd(L, 1)));
+    return 1;
+}
+
 static int size(lua_State *L)
 {
     int columns = 80;
@@ -164,6 +170,7 @@ int luaopen_agentrun_core_output(lua_State *L)
         {"open", open_output},
         {"take_terminal", take_terminal},
         {"release_terminal", release_terminal},
+        {"is_foreground", is_foreground},
         {"terminal_size", size},
         {"copy_terminal_size", copy_size},
         {"copy_terminal_modes", copy_modes},

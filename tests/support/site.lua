@@ -25,7 +25,7 @@ function Server:requests()
   return requests
 end
 
---- With `options.unlisted`, the names do not resolve.
+--- With `options.unlisted`, the names do not resolve. With `options.plain`, port 443 stays free.
 function site.start(names, pages, options)
   for _, name in ipairs((options or {}).unlisted and {} or names) do
     hosts.add(name)
@@ -40,6 +40,7 @@ function site.start(names, pages, options)
     server.log,
     identity.certificate_file,
     identity.key_file,
+    (options or {}).plain and "plain" or nil,
   }, {
     env = {
       PATH = os.getenv("PATH"),

@@ -27,7 +27,9 @@ local function serve(request, connection)
 end
 
 local server = http.new(serve, { certificate = arg[3], key = arg[4] })
-server:listen(443, true)
+if arg[5] ~= "plain" then
+  server:listen(443, true)
+end
 print((server:listen(0)))
 io.stdout:flush()
 server:run()

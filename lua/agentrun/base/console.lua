@@ -21,7 +21,7 @@ local outputs = {}
 --- Resolves, and is replaced, whenever something has been written.
 local progress = async.future()
 
-local is_given_up = false
+local is_given_up, is_paused = false, false
 
 --- Without a thread or a descriptor to spare, the user must still be told. This output does wait.
 ---@param descriptor integer
@@ -132,13 +132,27 @@ end
 --- Whether the reader is keeping up.
 ---@return boolean
 function console.has_room()
-  return not is_behind(ROOM_BYTES)
+  return not (is_paused or is_behind(ROOM_BYTES))
+end
+
+--- Holds all output, and those who wait for room, until the result is closed.
+---@return table
+function console.pause()
+  console.hold()
+  is_paused = true
+  local function resume()
+    is_paused = false
+    console.release()
+    progress:resolve()
+    progress = async.future()
+  end
+  return setmetatable({}, { __close = resume })
 end
 
 --- Waits until the reader has nearly caught up, or until `unless` is done.
 ---@param unless async.Future
 function console.wait_for_room(unless)
-  while is_behind(ROOM_BYTES) and not unless.done do
+  while not console.has_room() and not unless.done do
     async.first(progress, unless)
   end
 end

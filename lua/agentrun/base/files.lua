@@ -6,6 +6,8 @@ local system = require("agentrun.core.system")
 
 local files = {}
 
+local MAX_SOCKET_PATH_BYTES = 100
+
 local FIRST_READ_BYTES, CHUNK_BYTES = 1024, 64 * 1024
 local MIB = 1 << 20
 
@@ -107,6 +109,23 @@ function files.write_atomic(name, content, permissions)
     return nil, ("cannot write %s: %s"):format(name, files.cause(message))
   end
   return true
+end
+
+--- Listens at a unix socket, or connects to it. A path that is too long for a socket's address is
+--- reached through the open folder.
+---@param folder string
+---@param name string
+---@param open fun(name: string): integer?, string?
+---@return integer?, string?
+function files.at_socket(folder, name, open)
+  if #path.join(folder, name) <= MAX_SOCKET_PATH_BYTES then
+    return open(path.join(folder, name))
+  end
+  local opened <close>, message = io.open(folder)
+  if not opened then
+    return nil, message
+  end
+  return open(("/proc/self/fd/%d/%s"):format(fs.descriptor(opened), name))
 end
 
 --- The end of a message from io, os or fs, which comes after the file's name.

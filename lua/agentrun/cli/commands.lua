@@ -376,6 +376,22 @@ return {
     arguments = { { name = "runtime", count = "?", help = "One that agentrun --help lists." } },
   },
   {
+    name = "allow",
+    usage = "allow HOST [ID] [options]",
+    summary = "Give a host to a run that is under way.",
+    groups = {},
+    arguments = {
+      { name = "host", count = "?", help = "HOST[:PORT] or *.domain. It must be public." },
+      { name = "id", count = "?",
+        help = "A run's id, or how it begins or ends. By default the run in this folder." },
+    },
+    own = {
+      { flag = "--always", help = "Also give it to this project's runs under --network ask." },
+      { flag = "--list", help = "List the hosts that are always allowed in this project." },
+      { flag = "--remove", help = "Take HOST off that list." },
+    },
+  },
+  {
     name = "trust",
     usage = "trust [options]",
     summary = "Allow what this project's agentrun.lua asks for.",

@@ -351,6 +351,7 @@ function config.settle(project, groups)
   local withheld = merged.values.root[1] and rank.drop_untrusted_hosts(merged) or {}
   rank.settle_network(merged, layers)
   local granted = grants.settle(merged, layers, steering, project.tree.root)
+  rank.ask_on_terminal(merged)
 
   local notes = tables.collect(variables, function(variable)
     return variable.warning

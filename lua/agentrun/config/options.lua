@@ -128,8 +128,9 @@ local GROUPS = {
       help = "Show the real home, read-only, with its keys and logins." },
   },
   { name = "network", title = "The network",
-    { key = "network", type = "choice", default = "none", order = { "none", "custom", "full" },
-      help = "Reach only the model (default), listed hosts too, or any public host." },
+    { key = "network", type = "choice", default = "none",
+      order = { "none", "custom", "ask", "full" },
+      help = "Reach only the model (default), listed or approved hosts too, or any public host." },
     { key = "allow_hosts", flag = "--allow-host", type = "host", value = "HOST[:PORT]",
       list = true, safe = true,
       help = "Allow a host, *.domain, or @npm, @pip, @apt, @cargo, @go or @github. "

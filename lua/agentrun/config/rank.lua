@@ -153,6 +153,30 @@ function rank.apply_ceilings(merged, rules)
   return notes
 end
 
+--- The name of the rules that do not let a host be added, if there are any.
+---@param layers agentrun.Layer[]
+---@param host string
+---@return string?
+function rank.forbidding(layers, host)
+  local found = tables.find(rank.rule_sets(layers), function(rules)
+    local ceiling = ceilings_of(rules).allow_hosts
+    return ceiling
+      and not tables.find(ceiling, function(rule)
+        return rank.host_covers(rule, host)
+      end)
+  end)
+  return found and found.name
+end
+
+--- Whoever sits at the agent's screen is asked about hosts, unless a mode was chosen. It is only a
+--- default, which rules lower without complaint.
+---@param merged agentrun.Settings
+function rank.ask_on_terminal(merged)
+  if merged.values.interactive and not merged:origin("network").values.network then
+    merged:replace("network", { { value = "ask", layer = settings.DEFAULTS } })
+  end
+end
+
 --- The first setup command that the user has not agreed to.
 ---@param merged agentrun.Settings
 ---@return agentrun.Entry?

@@ -49,7 +49,11 @@ local STDERR_KEPT_BYTES = 4096
 local function restart_idle_clock(watch)
   local run, job = watch.run, watch.process.job
   local is_excused = watch.is_held and not run.config.values.idle_timeout
-  if is_excused or watch.talker and watch.talker:is_waiting() then
+  if
+    is_excused
+    or run.approvals and run.approvals:is_waiting()
+    or watch.talker and watch.talker:is_waiting()
+  then
     job:set_clock("idle", nil)
   elseif job:is_running() then
     watch.idle_ms = clocks.idle_limit_ms(run)
@@ -200,6 +204,10 @@ function agent.attend(run, confined, launch, feed, raw, talker)
     steer(watch)
   end
   local _ <close> = follow_model(watch)
+  local _ <close> = run.approvals
+    and run.approvals:watch(function()
+      restart_idle_clock(watch)
+    end)
   if talker then
     talker:started(process)
   end

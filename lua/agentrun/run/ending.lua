@@ -161,6 +161,9 @@ end
 ---@param run agentrun.RunState
 ---@return integer
 function ending.conclude(run)
+  if run.approvals then
+    run.approvals:close()
+  end
   -- A signal that has arrived may be the cause of what went wrong, so it must be seen first.
   async.sleep(0)
   run.ledger:close()

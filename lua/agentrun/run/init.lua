@@ -1,6 +1,7 @@
 -- A run, in its one order. `perform` is the whole of it.
 
 local announce = require("agentrun.run.announce")
+local approvals = require("agentrun.run.hosts")
 local asking = require("agentrun.run.asking")
 local attempts = require("agentrun.run.attempts")
 local branches = require("agentrun.run.branch")
@@ -32,6 +33,7 @@ local workspace = require("agentrun.run.workspace")
 ---@field secrets agentrun.ProjectSecrets
 ---@field budget? agentrun.Budget
 ---@field turn agentrun.Turn the lock on the workdir
+---@field approvals? agentrun.Approvals
 ---@field workspace? workspace.Joined
 ---@field limits? agentrun.Limits
 ---@field checkout? agentrun.Checkout
@@ -40,7 +42,6 @@ local workspace = require("agentrun.run.workspace")
 ---@field history? agentrun.Recorder
 ---@field sandbox_mode? agentrun.SandboxMode as the first sandbox turned out
 ---@field sandbox_backend? string
----@field screen? agentrun.Screen while the agent has the terminal
 ---@field may_give_up? boolean the agent has been told so
 ---@field recorded_end? agentrun.Event under replay
 
@@ -133,6 +134,7 @@ local function perform(run, choose)
 
   -- The lock on the workdir, the workspace, the limits, the snapshot and the sandbox.
   run.turn = turns.take(run)
+  run.approvals = approvals.open(run)
   run.workspace = workspace.join(run)
   if not (run.workspace and run.workspace:has_limits()) then
     run.limits = limits.open(run)

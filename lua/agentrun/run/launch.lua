@@ -164,7 +164,7 @@ local function describe_task(run, job, confined)
     instructions = context.instructions,
     denials = context.denials,
     has_user_setup = context.has_user,
-    network = box.isolation.network and config.values.network or "full",
+    network = box.isolation.network and config.values.network:gsub("^ask$", "custom") or "full",
     args = run.request.args,
     session_id = job.resume or tasks.new_session_id(),
     keep_session = job.keep_session == true,

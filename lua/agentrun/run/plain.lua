@@ -2,6 +2,7 @@
 -- events, no record and no lock on the workdir.
 
 local announce = require("agentrun.run.announce")
+local approvals = require("agentrun.run.hosts")
 local checkouts = require("agentrun.run.checkout")
 local limits = require("agentrun.run.limits")
 local relay = require("agentrun.run.relay")
@@ -23,6 +24,7 @@ end
 return function(scope, argv)
   local run = scope --[[@as agentrun.RunState]]
   local values = run.config.values
+  run.approvals = approvals.open(run)
   run.workspace = workspace.join(run)
   if not (run.workspace and run.workspace:has_limits()) then
     run.limits = limits.open(run)
@@ -41,7 +43,8 @@ return function(scope, argv)
   end
   tell(run, run.config.notes)
   tell(run, run.limits and run.limits.notes)
-  local exit_code = relay.run(run, checkout.confined, argv)
+  local exit_code = relay.run(run, checkout.confined, argv, run.approvals)
+  run.approvals:close()
   local effects = run.limits and run.limits:effects() or {}
   tell(run, tables.concat({ effects.memory }, { effects.pids }))
   -- The command's tree is gone, so we can tidy up while the kernel takes the sandbox down.

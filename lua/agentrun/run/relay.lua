@@ -7,6 +7,7 @@ local console = require("agentrun.base.console")
 local failure = require("agentrun.base.failure")
 local fd = require("agentrun.core.fd")
 local fs = require("agentrun.core.fs")
+local keyboard = require("agentrun.run.hosts.keyboard")
 local loop = require("agentrun.core.loop")
 local output = require("agentrun.core.output")
 local signals = require("agentrun.base.signals")
@@ -22,7 +23,7 @@ function relay.forward_input(scope, to)
   local input = scope.closers:own(stream.borrow(console.STDIN))
   async.spawn(function()
     for chunk in input:chunks() do
-      if not to:send(chunk):await() then
+      if not (keyboard.takes(chunk) or to:send(chunk):await()) then
         break
       end
     end
@@ -62,15 +63,15 @@ local function attach_terminal(scope, box, spawn)
   return terminal, theirs
 end
 
----@param scope agentrun.Scope
+---@param on_output fun()
 ---@param process agentrun.Process
 ---@param from? agentrun.Stream
 ---@param write fun(text: string)
 ---@return async.Future
-local function copy(scope, process, from, write)
+local function copy(on_output, process, from, write)
   return async.spawn(function()
     for chunk in from and from.read or function() end, from do
-      process.job:set_clock("idle", scope.config.values.idle_timeout)
+      on_output()
       write(chunk)
       console.wait_for_room(process.ended)
     end
@@ -81,8 +82,9 @@ end
 ---@param scope agentrun.Scope
 ---@param confined agentrun.Confinement
 ---@param argv string[]
+---@param approvals? agentrun.Approvals
 ---@return integer
-function relay.run(scope, confined, argv)
+function relay.run(scope, confined, argv, approvals)
   local spawn = {
     argv = argv,
     env = confined.environment.variables,
@@ -101,15 +103,20 @@ function relay.run(scope, confined, argv)
   end
   scope.stop:supervise(process)
   process.job:set_clock("timeout", scope.config.values.timeout)
-  process.job:set_clock("idle", scope.config.values.idle_timeout)
+  local function restart_idle_clock()
+    local is_excused = approvals and approvals:is_waiting()
+    process.job:set_clock("idle", not is_excused and scope.config.values.idle_timeout or nil)
+  end
+  restart_idle_clock()
+  local _ <close> = approvals and approvals:watch(restart_idle_clock)
   if process.stdin then
     relay.forward_input(scope, process.stdin)
   end
 
   process.stdout = process.stdout or terminal
   local outcome = process:wait(
-    copy(scope, process, process.stdout, console.out),
-    copy(scope, process, process.stderr, console.err)
+    copy(restart_idle_clock, process, process.stdout, console.out),
+    copy(restart_idle_clock, process, process.stderr, console.err)
   )
   if terminal then
     console.flush(scope.stop.halted, 1000)

@@ -44,6 +44,9 @@ local function request_for(run, guarded, folder, needs)
   local served, start_watching = needs.with_model and needs or {}, guarded:watch(run)
   local reach = network.spec(run, served.login, served.guests, run.secrets)
   reach.startup_hosts = served.startup_hosts
+  if run.approvals then
+    run.approvals:serve(reach, needs.with_model == true)
+  end
   return {
     mode = run.sandbox_mode,
     backend = run.sandbox_backend,

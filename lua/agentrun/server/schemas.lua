@@ -179,7 +179,10 @@ schemas.by_name = {
     ["id?"] = tables.merge(TEXT, { maxLength = 100 }),
     ["finish?"] = BOOLEAN,
   }),
-  PermissionReply = object({ reply = one_of("once", "always", "reject"), ["message?"] = STRING }),
+  PermissionReply = object({
+    reply = one_of("once", "run", "always", "reject"),
+    ["message?"] = STRING,
+  }),
   Answers = object({ answers = list(list(STRING)) }),
   ArchivedState = object({
     settings = object(tables.merge(SETTINGS, MODES)),

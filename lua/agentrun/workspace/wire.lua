@@ -2,7 +2,7 @@
 
 local async = require("agentrun.base.async")
 local fd = require("agentrun.core.fd")
-local fs = require("agentrun.core.fs")
+local files = require("agentrun.base.files")
 local json = require("agentrun.core.json")
 local loop = require("agentrun.core.loop")
 local socket = require("agentrun.core.socket")
@@ -10,7 +10,6 @@ local socket = require("agentrun.core.socket")
 local wire = { VERSION = 1 }
 
 local SOCKET = "live/control"
-local MAX_SOCKET_PATH_BYTES = 100
 local RESUME_INTERVAL_MS = 500
 
 ---@class workspace.Wire
@@ -27,20 +26,12 @@ function wire.own(descriptor)
   return (setmetatable({ fd = descriptor, closed = async.future() }, Wire))
 end
 
---- Listens at a workspace's socket, or connects to it. A path that is too long for a socket's
---- address is reached through the open folder.
+--- Listens at a workspace's socket, or connects to it.
 ---@param site workspace.Site
 ---@param open fun(name: string): integer?, string?
 ---@return integer?, string?
 function wire.at(site, open)
-  if #site:path(SOCKET) <= MAX_SOCKET_PATH_BYTES then
-    return open(site:path(SOCKET))
-  end
-  local folder <close>, message = io.open(site.folder)
-  if not folder then
-    return nil, message
-  end
-  return open(("/proc/self/fd/%d/%s"):format(fs.descriptor(folder), SOCKET))
+  return files.at_socket(site.folder, SOCKET, open)
 end
 
 --- Nil if no warden is there.

@@ -52,6 +52,7 @@ function net.check_pattern(pattern) end
 ---@alias core.RouteKind "model"|"host"
 
 --- type "network": host, port, allowed, reason. Once for each (host, port, allowed).
+--- type "question": host, port. A connection is waiting for `decide`.
 --- type "request": route, method, path. A request is waiting.
 --- type "response": route, method, path, status. The upstream answered a routed request.
 --- type "refused": route, message. The gateway turned a request down.
@@ -60,7 +61,7 @@ function net.check_pattern(pattern) end
 --- type "lost": message. The process has ended, and nothing gets through any more.
 --- A path never includes its query.
 ---@class core.ProxyEvent
----@field type "network"|"request"|"response"|"refused"|"unreachable"|"call"|"lost"
+---@field type "network"|"question"|"request"|"response"|"refused"|"unreachable"|"call"|"lost"
 ---@field [string] any
 
 --- type "call": a metered route's successful POST, whenever its counts grow, when the model
@@ -88,8 +89,11 @@ function net.check_pattern(pattern) end
 ---@field https? string
 ---@field no_proxy? string
 
+--- `allow` only; others after a "question" event; public hosts too; everything.
+---@alias core.Reach "listed"|"asked"|"public"|"any"
+
 ---@class core.ProxyOptions
----@field reach "listed"|"public"|"any" `allow` only; public hosts too; everything
+---@field reach core.Reach
 ---@field allow core.Allow[]
 ---@field routes core.Route[]
 ---@field token? string the password that clients must give, where loopback is shared
@@ -118,9 +122,15 @@ function Proxy:listen_route(listener, route) end
 function Proxy:forward(listener, port) end
 
 --- Replaces the rules, and ends the connections that they no longer allow.
----@param reach "listed"|"public"|"any"
+---@param reach core.Reach
 ---@param allow core.Allow[]
 function Proxy:set_rules(reach, allow) end
+
+--- Settles the connections that wait for a host now. If admitted, they get its public addresses.
+---@param host string
+---@param port integer
+---@param is_admitted boolean
+function Proxy:decide(host, port, is_admitted) end
 
 ---@param route string
 ---@param credential string

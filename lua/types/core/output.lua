@@ -41,6 +41,10 @@ function output.suspend() end
 ---@param fd integer
 function output.discard_input(fd) end
 
+---@param fd integer
+---@return boolean
+function output.is_foreground(fd) end
+
 --- Lets through only what cannot make a terminal type, or give anything away.
 ---@class core.TerminalFilter
 local Filter = {}

@@ -16,15 +16,22 @@ local translate = require("agentrun.client.acp.translate")
 local asking = {}
 
 function asking.permission_request(client, event)
+  local call, options = translate.tool_call(event, "pending"), translate.PERMISSION_OPTIONS
+  if event.kind == "host" then
+    call.title, call.kind = ("agentrun: connect to `%s`"):format(event.summary), "fetch"
+    options = translate.HOST_OPTIONS
+  end
   local asked = client.peer:request("session/request_permission", {
     sessionId = client.session_id,
-    toolCall = translate.tool_call(event, "pending"),
-    options = translate.PERMISSION_OPTIONS,
+    toolCall = call,
+    options = options,
   })
   async.spawn(function()
     local outcome = field.table(asked:await().outcome)
-    local chosen = outcome.outcome == "selected" and outcome.optionId
-    client.reply({ reply = (chosen == "once" or chosen == "always") and chosen or "reject" })
+    local chosen = tables.find(options, function(option)
+      return outcome.outcome == "selected" and option.optionId == outcome.optionId
+    end)
+    client.reply({ reply = chosen and chosen.optionId or "reject" })
   end)
 end
 

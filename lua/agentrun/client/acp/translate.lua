@@ -26,6 +26,13 @@ translate.PERMISSION_OPTIONS = {
   { optionId = "reject", kind = "reject_once", name = "Reject" },
 }
 
+translate.HOST_OPTIONS = {
+  { optionId = "once", kind = "allow_once", name = "Allow once" },
+  { optionId = "run", kind = "allow_always", name = "Allow for this run" },
+  { optionId = "always", kind = "allow_always", name = "Always allow in this project" },
+  { optionId = "reject", kind = "reject_always", name = "No" },
+}
+
 --- The result of `initialize`, and whether the client can show forms.
 ---@param params table
 ---@return table
@@ -177,7 +184,8 @@ local UPDATES = {
   network = function(event)
     if not event.allowed then
       local remedy = hosts.remedy(event)
-      local advice = remedy and "To allow it: " .. remedy
+      local command = hosts.live_remedy(event)
+      local advice = remedy and units.join(", or now: ", "To allow it: " .. remedy, command)
       return translate.warning("refused " .. hosts.address(event), advice)
     end
   end,

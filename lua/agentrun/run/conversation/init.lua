@@ -235,6 +235,9 @@ function COMMANDS.interrupt(talk)
 end
 
 function COMMANDS.permission(talk, command)
+  if command.type == "permission" and talk.run.approvals:reply(command.id, command.reply) then
+    return
+  end
   return talk.requests:reply(command)
 end
 
@@ -260,6 +263,7 @@ function Conversation:listen(from)
   if from.fd then
     self.input_has_ended = true
     self.requests:abandon()
+    self.run.approvals:set_client(false)
     self:advance()
   end
 end
@@ -470,6 +474,7 @@ function Conversation:hold(confined, launch, raw)
     if given.prompt or given.prompt_file then
       self.prompts[1] = { text = self.job.prompt, images = self.job.images }
     end
+    run.approvals:set_client(true)
     async.spawn(self.listen, self, from)
   end
 
@@ -481,6 +486,7 @@ function Conversation:hold(confined, launch, raw)
     end
   end
   run.ledger.observer = nil
+  run.approvals:set_client(false)
   if not facts then
     run.ledger.run.failure = { reason = "incomplete", message = "there was no prompt" }
   end

@@ -7,7 +7,7 @@ local tables = require("agentrun.base.tables")
 local input = {}
 
 local IMAGE_KINDS = { "png", "jpeg", "gif", "webp" }
-local REPLIES = { "once", "always", "reject" }
+local REPLIES = { "once", "run", "always", "reject" }
 
 local SKIPPED = {
   not_json = "the line is not a JSON object",
@@ -59,7 +59,7 @@ local COMMANDS = {
     fields = { "reply", "message" },
     problem = function(command)
       if not tables.index_of(REPLIES, command.reply) then
-        return "reply must be once, always or reject"
+        return "reply must be once, run, always or reject"
       elseif command.message ~= nil and not is_string(command.message) then
         return "message must be a string"
       end

@@ -186,7 +186,10 @@ function Requests:reply(command)
     return "unknown_request", ("no %s with this id is open"):format(noun)
   elseif command.answers and #command.answers ~= #questions then
     return "bad_command", ("answers must hold %d lists, one for each question"):format(#questions)
-  elseif command.reply == "always" and request.scope then
+  elseif command.reply == "run" then
+    command.reply = "always" -- For a tool, that lasts no longer.
+  end
+  if command.reply == "always" and request.scope then
     self.allowed[request.scope] = true
   end
   self:settle(request, "user", command)

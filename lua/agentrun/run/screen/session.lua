@@ -5,6 +5,7 @@ local async = require("agentrun.base.async")
 local clocks = require("agentrun.run.clocks")
 local console = require("agentrun.base.console")
 local failure = require("agentrun.base.failure")
+local keyboard = require("agentrun.run.hosts.keyboard")
 local layer = require("agentrun.config.layer")
 local loop = require("agentrun.core.loop")
 local screens = require("agentrun.run.screen")
@@ -55,6 +56,9 @@ end
 ---@return agentrun.Limit? limit the one that it was stopped for
 function session.attend(run, confined, launch)
   confined.network:withhold_secrets()
+  local approvals = assert(run.approvals)
+  approvals:withdraw() -- A question of the setup's must give the terminal back first.
+  async.sleep(0)
   console.flush(run.stop.halted, console.PATIENCE_MS)
   local screen <close> = screens.open(confined.box)
   local process <close>, message = screen:start(confined.box, launch)
@@ -70,9 +74,10 @@ function session.attend(run, confined, launch)
     process.job:stop(loop.SIGTERM)
   end
 
-  run.screen = screen
+  approvals.asker = keyboard.on_screen(screen, process.ended)
   local outcome = process:wait(async.spawn(screen.relay, screen))
-  run.screen, budget.on_refusal = nil, nil
+  approvals.asker, budget.on_refusal = nil, nil
+  approvals:withdraw()
   run.secrets:mend()
   if outcome.expired then
     run.findings:add(clocks.timeout_finding(run.config, outcome.expired))

@@ -23,6 +23,13 @@ local network = {}
 ---@field route core.Route
 ---@field renew? fun(closed: async.Future): string, string? gives the credential, and any problem
 
+--- Whoever widens the rules while a sandbox is open.
+---@class agentrun.HostApprover
+---@field given core.Allow[]
+---@field attach fun(self: any, network: agentrun.Network)
+---@field detach fun(self: any, network: agentrun.Network)
+---@field consider fun(self: any, network: agentrun.Network, host: string, port: integer)
+
 --- What a sandbox may reach, and who is told what happens.
 ---@class agentrun.NetworkSpec
 ---@field mode string as --network takes it
@@ -38,6 +45,8 @@ local network = {}
 ---@field withheld string[] variables that must stay out of the sandbox
 ---@field model? agentrun.ModelRoute
 ---@field guests agentrun.GatewayGuest[]
+---@field approver? agentrun.HostApprover
+---@field asks? boolean a connection to an unlisted host waits for the approver
 ---@field redactor agentrun.Redactor knows the secrets that must not reach the model
 ---@field own? fun(network: agentrun.Network) sees that it is closed; a confinement sets it
 ---@field on_connection fun(event: core.ProxyEvent)
@@ -56,7 +65,8 @@ local network = {}
 ---@field private spec agentrun.NetworkSpec
 ---@field private box agentrun.Box
 ---@field private closed async.Future
----@field private reach "listed"|"public"|"any"
+---@field private reach core.Reach
+---@field private is_in_setup? boolean
 ---@field private told_secrets? table<redact.Spelling, true> nil without a route to the model
 ---@field private told_refusals string[]
 ---@field private on_request fun()
@@ -90,6 +100,8 @@ function Network:observe(event)
     end
   elseif event.type == "network" then
     spec.on_connection(event)
+  elseif event.type == "question" then
+    assert(spec.approver):consider(self, event.host, event.port)
   elseif event.type == "lost" then
     spec.on_lost(event.message)
   elseif event.code == "out_of_scope" or event.code == "ambiguous_request" then
@@ -122,6 +134,28 @@ function Network:upstream_bundle(folder)
   return failure.unless("network", files.write_atomic(name, bundle)) and name
 end
 
+---@private
+---@return core.Allow[]
+function Network:rules()
+  local spec = self.spec
+  local setup_allow = self.is_in_setup and spec.setup_allow or {}
+  local given = spec.approver and spec.approver.given or {}
+  return tables.concat(spec.allow, setup_allow, spec.vendor_allow, given)
+end
+
+--- Puts the hosts that have been given since into force.
+function Network:update_rules()
+  self.proxy:set_rules(self.reach, self:rules())
+end
+
+--- Settles the connections that wait for a host.
+---@param host string
+---@param port integer
+---@param is_admitted boolean
+function Network:decide(host, port, is_admitted)
+  self.proxy:decide(host, port, is_admitted)
+end
+
 ---@package
 ---@param listed core.Route[]
 ---@param folder string
@@ -134,7 +168,7 @@ function Network:open_proxy(listed, folder, token)
   elseif spec.mode == "full" then
     self.reach = "public"
   else
-    self.reach = "listed"
+    self.reach = spec.asks and "asked" or "listed"
   end
   if listed[1] or spec.mode ~= "none" or spec.setup_allow[1] then
     company.expect_usable_proxy(spec.env)
@@ -143,7 +177,7 @@ function Network:open_proxy(listed, folder, token)
     "network",
     net.proxy({
       reach = self.reach,
-      allow = tables.concat(spec.allow, spec.vendor_allow),
+      allow = self:rules(),
       routes = listed,
       token = token,
       upstream = company.proxy(spec.env),
@@ -156,11 +190,17 @@ function Network:open_proxy(listed, folder, token)
   )
   self.closed = async.future()
   spec.own(self)
+  if spec.approver then
+    spec.approver:attach(self)
+  end
 end
 
 --- The proxy's sockets would outlast the sandbox, and keep its network alive.
 function Network:close()
   if self.proxy then
+    if self.spec.approver then
+      self.spec.approver:detach(self)
+    end
     self.closed:resolve()
     self.proxy:close()
   end
@@ -296,8 +336,8 @@ end
 function Network:allow_setup_hosts(open)
   local spec = self.spec
   if self.proxy and spec.setup_allow[1] then
-    local setup_allow = open and spec.setup_allow or {}
-    self.proxy:set_rules(self.reach, tables.concat(spec.allow, setup_allow, spec.vendor_allow))
+    self.is_in_setup = open
+    self:update_rules()
     for _, route in ipairs(self.token_routes) do
       self.proxy:set_dormant(route.name, route.dormant == true and not open)
     end

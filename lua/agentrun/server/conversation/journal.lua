@@ -67,7 +67,8 @@ end
 
 function REMEMBER.permission_request(state, event, _, entry)
   local mode = state.settings.permissionMode
-  if entry and (mode == "bypass" or mode == "acceptEdits" and event.kind == "edit") then
+  local is_waived = mode == "bypass" or mode == "acceptEdits" and event.kind == "edit"
+  if entry and is_waived and event.kind ~= "host" then
     entry.is_automatic = true
   end
 end

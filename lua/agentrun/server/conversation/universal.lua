@@ -23,7 +23,7 @@ local ITEM =
 local ERROR = json.shape({ "message", "code", "details" })
 local PERMISSION = json.shape({ "permission_id", "action", "status", "metadata" })
 local QUESTION = json.shape({ "question_id", "prompt", "options", "response", "status" })
-local REPLIES = { once = "accept", always = "accept_for_session" }
+local REPLIES = { once = "accept", run = "accept_for_session", always = "accept_for_session" }
 
 --- How much of a message is remembered, for the case that its whole text never comes.
 local MAX_GATHERED_BYTES = 1 << 20

@@ -53,6 +53,29 @@ function permissionCard(event, path) {
 }
 
 /**
+ * @param {RunEvent} event
+ * @param {string} path the session's
+ */
+function hostCard(event, path) {
+  const reply = (reply) => () =>
+    call("POST", `${path}/permissions/req_${event.sequence}/reply`, { reply });
+  return tag(
+    "section.card.request.warn",
+    { "aria-label": "Host" },
+    tag("h2", {}, "The sandbox asks to connect to a host"),
+    tag("pre", { tabindex: 0 }, revealed(event.summary)),
+    tag(
+      "div.buttons",
+      {},
+      button("No", reply("reject"), { title: "Refuse it for the rest of the run" }),
+      button("Always", reply("always"), { title: "Allow it in this project from now on" }),
+      button("For this run", reply("run")),
+      button("Allow once", reply("once"), { look: "primary" }),
+    ),
+  );
+}
+
+/**
  * The reader's own words take the place of a single choice.
  * @param {Record<string, any>} question
  * @param {number} index
@@ -144,7 +167,9 @@ export class Requests {
   render() {
     for (const request of this.#open.values()) {
       if (request.card) continue;
-      const build = request.event.type === "question" ? questionCard : permissionCard;
+      const { type, kind } = request.event;
+      const build =
+        type === "question" ? questionCard : kind === "host" ? hostCard : permissionCard;
       request.card = this.element.appendChild(build(request.event, this.#path));
       this.#holdStill();
     }

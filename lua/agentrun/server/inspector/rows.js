@@ -20,7 +20,7 @@ import { clock, dotted, duration, plural, words } from "./units.js";
 
 const MAX_SHOWN_CHARACTERS = 100000;
 const REFUSALS = { not_allowed: "not on the list", private_address: "a private address" };
-const REPLIES = { once: "allowed", always: "always allowed" };
+const REPLIES = { once: "allowed", run: "allowed for this run", always: "always allowed" };
 
 /** @param {?string} text */
 export function clipped(text) {

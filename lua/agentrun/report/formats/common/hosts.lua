@@ -43,6 +43,14 @@ function hosts.remedy(event)
   return "--allow-host " .. (is_ipv6 and "'" .. rule .. "'" or rule)
 end
 
+--- The command that allows it while the run goes on.
+---@param event agentrun.Event
+---@return string?
+function hosts.live_remedy(event)
+  local rule = (hosts.remedy(event) or ""):match("^%-%-allow%-host (.*)")
+  return event.reason == "not_allowed" and rule and "agentrun allow " .. rule or nil
+end
+
 --- Says in words that a host was refused.
 ---@param host formats.Host
 ---@return string

@@ -135,7 +135,8 @@ function lines_for.notice(_, event)
   return { ("[%s] %s"):format(level, field.line(event.message)) }
 end
 
-local REPLIES = { once = "allowed", always = "always allowed", reject = "refused" }
+local REPLIES =
+  { once = "allowed", run = "allowed for this run", always = "always allowed", reject = "refused" }
 
 function lines_for.permission(state, event)
   local outcome, summary = REPLIES[event.reply] or "withdrawn", field.line(event.summary)
