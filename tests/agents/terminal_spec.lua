@@ -6,6 +6,8 @@ local need = require("support.need")
 local process = require("support.process")
 local runtimes = require("support.runtimes")
 local screens = require("support.screens")
+local site = require("support.site")
+local socket = require("socket")
 local tmux = require("support.tmux")
 
 local function say(terminal, text)
@@ -18,6 +20,10 @@ end
 local function open(runtime, steps, cwd)
   local server = runtime:pose_as_vendor(steps)
   local env = { SSL_CERT_FILE = server.ca_file, [runtime.variable] = runtimes.key }
+  -- As the company's proxy, the site stands in for a public host.
+  local pages = { ["/"] = { body = "new\n" } }
+  local docs = site.start({ "docs.example.com" }, pages, { unlisted = true, plain = true })
+  env.http_proxy = "http://127.0.0.1:" .. docs.port
   return tmux.open({ cwd = cwd, path = need("agents"), env = env }), server
 end
 
@@ -41,17 +47,30 @@ local function leave(terminal, screen)
   return terminal:wait_for("%[end%].*ready%$")
 end
 
+--- A key counts only after a pause, which nothing on the screen shows.
+local function approve(terminal, address)
+  terminal:wait_for("asks to connect to%s+" .. address)
+  process.wait_until("the answer to count", function()
+    socket.sleep(1)
+    if not terminal:text():find("asks to connect") then
+      return true
+    end
+    terminal:press("r")
+  end)
+end
+
 local function works(screen, backend)
   need(backend == "landlock" and "landlock" or "sandbox")
   local runtime, cwd = runtimes[screen.name], git.repository({ ["notes.txt"] = "old\n" })
   local terminal = open(runtime, {
-    { shell = "echo new >notes.txt" },
+    { shell = "curl -fsS http://docs.example.com/ >notes.txt" },
     { say = "The note is taken." },
     { shell = "touch started; sleep 86399" },
   }, cwd)
   terminal:run(command(runtime, "--check 'grep new notes.txt' --backend " .. backend))
   terminal:wait_for(screen.ready)
   say(terminal, "Take a note")
+  approve(terminal, "docs%.example%.com:80")
   terminal:wait_for("The note is taken")
 
   terminal:tmux("resize-window", "-x", "90", "-y", "36")
@@ -103,9 +122,12 @@ for index, screen in ipairs(screens) do
   describe(screen.name .. " on a terminal", function()
     for _, backend in ipairs({ "bubblewrap", "landlock" }) do
       if runtimes.exhaustive or index == 1 then
-        it("takes a task, is suspended, interrupted, undone and continued: " .. backend, function()
-          works(screen, backend)
-        end)
+        it(
+          "approves a host, is suspended, interrupted, undone and continued: " .. backend,
+          function()
+            works(screen, backend)
+          end
+        )
       end
     end
 
