@@ -90,7 +90,7 @@ end
 ---@return any
 local function part_of(value, key, accepts)
   local first, rest = key:match("^([^.]+)%.?(.*)")
-  if not first and accepts(value) then
+  if not first and value ~= json.null and accepts(value) then
     return value
   end
   local part = {}
