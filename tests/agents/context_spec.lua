@@ -1,8 +1,12 @@
+local agentrun = require("support.agentrun")
 local cjson = require("cjson")
+local cleanup = require("support.cleanup")
 local fs = require("support.fs")
 local git = require("support.git")
+local need = require("support.need")
 local runtimes = require("support.runtimes")
 local shell = require("support.shell")
+local tmux = require("support.tmux")
 
 -- A project with something for each runtime to read and to run. What runs leaves a file.
 local function project()
@@ -191,10 +195,49 @@ describe("--context user", function()
 
   local claude = runtimes["claude-code"]
 
+  for _, runtime in ipairs(runtimes.exhaustive and runtimes.all or { claude }) do
+    local setup = SETUPS[runtime.name]
+    if setup then
+      it("is the default on the screen of " .. runtime.name, function()
+        need("sandbox")
+        local server = runtime:pose_as_vendor({ { say = "All is done." } })
+        local env = { SSL_CERT_FILE = server.ca_file, [runtime.variable] = runtimes.key }
+        local terminal = tmux.open({ home = home_of(setup), path = need("agents"), env = env })
+        local model = runtime.model and " --model " .. runtime.model or ""
+        terminal:run(("agentrun %s --interactive -p Hello%s"):format(runtime.name, model))
+        terminal:wait_for("All is done")
+        assert.matches("the-user-instructions", server:calls()[1].text, 1, true)
+      end)
+    end
+  end
+
   it("is not the default without a terminal", function()
     local run, calls = claude:run(DONE, { home = home_of(SETUPS["claude-code"]) })
     run:expect(0)
     assert.equal(0, count(calls[1].text, "the-user-"))
+  end)
+
+  it("leaves nothing in a workspace for a later run", function()
+    local home, cwd = home_of(SETUPS["claude-code"]), project()
+    local function seen(...)
+      local run, calls = claude:run(DONE, { cwd = cwd, home = home, args = { "--workspace", ... } })
+      run:expect(0)
+      return { count(calls[1].text, "the-user-skill") > 0, count(calls[1].text, "the-helper") > 0 }
+    end
+    cleanup.after_test(function()
+      agentrun.run({ "workspace", "rm" }, { cwd = cwd, home = home }):expect(0)
+    end)
+    assert.same({ true, true }, seen("--context", "user"))
+    assert.same({ false, false }, seen())
+  end)
+
+  it("does not bring what --deny-read hides", function()
+    local home = home_of(SETUPS["claude-code"])
+    local args = { "--context", "user", "--deny-read", home .. "/dotfiles/skills" }
+    local run, calls = claude:run(DONE, { home = home, args = args })
+    run:expect(0)
+    assert.equal(1, count(calls[1].text, "the-user-instructions"))
+    assert.equal(0, count(calls[1].text, "the-user-skill"))
   end)
 
   it("follows a moved folder and imports, and combines with none", function()
@@ -242,7 +285,7 @@ describe("a project's .claude folder", function()
     end
   end)
 
-  for _, context in ipairs({ "instructions", "project" }) do
+  for context, backend in pairs({ instructions = "bubblewrap", project = "landlock" }) do
     it("forbids what it denies, whatever the agent rewrites, with " .. context, function()
       local deny = { "Bash(touch denied:*)", "Read(/private/**)", "Bash(touch 'a(b), c')" }
       local cwd = git.repository({
@@ -258,7 +301,7 @@ describe("a project's .claude folder", function()
         { shell = "cat private/key" },
         { shell = "touch allowed" },
         DONE[1],
-      }, { cwd = cwd, args = { "--context", context } })
+      }, { cwd = cwd, args = { "--context", context, "--backend", backend } })
       assert.is_true(fs.exists(cwd .. "/allowed"))
       assert.is_false(fs.exists(cwd .. "/denied") or fs.exists(cwd .. "/a(b), c"))
       assert.equal(0, count(calls[#calls].text, SECRET))
