@@ -165,6 +165,7 @@ describe("trust", function()
     'deny_read = { "/usr/share" }',
     "no_default_deny_read = true",
     'context = "project"',
+    'context = "none,user"',
     'env = { "HOME" }',
     'env_file = { "empty" }',
     'prompt_file = "/etc/hostname", prompt = nil',
