@@ -15,6 +15,8 @@ uv_version=0.12.21
 acpx_version=0.19.1
 acp_sdk_version=1.9.0
 sandbox_agent_version=0.4.2
+mcp_conformance_version=0.2.0-alpha.12
+mcp_sdk_version=1.32.3
 srt_version=0.0.84
 biome_version=2.6.11
 stylua_version=2.5.2
@@ -42,6 +44,7 @@ node_tools_dir=$cache/node-tools-$node_version-$corepack_version-$pnpm_version-$
 jest_dir=$cache/jest-$jest_version
 vitest_dir=$cache/vitest-$vitest_version
 uv_dir=$cache/uv-$uv_version
+mcp_dir=$cache/mcp-$mcp_conformance_version-$mcp_sdk_version
 srt_dir=$cache/srt-$srt_version
 sandbox_agent_dir=$cache/sandbox-agent-$sandbox_agent_version
 biome_dir=$cache/biome-$biome_version
@@ -220,6 +223,18 @@ fill_node_modules() {
 install_test_runners() {
   install_once "$jest_dir" "jest $jest_version" fill_node_modules "jest@$jest_version"
   install_once "$vitest_dir" "vitest $vitest_version" fill_node_modules "vitest@$vitest_version"
+}
+
+fill_mcp() {
+  local PATH=$agents_dir/bin:$PATH
+  quietly npm install --prefix "$1" --no-audit --no-fund --ignore-scripts \
+    "@modelcontextprotocol/conformance@$mcp_conformance_version" \
+    "@modelcontextprotocol/sdk@$mcp_sdk_version"
+}
+
+install_mcp() {
+  install_agents
+  install_once "$mcp_dir" "MCP's conformance suite and SDK" fill_mcp
 }
 
 install_peers() {

@@ -8,7 +8,7 @@
 
 enum proxy_event_type {
     PROXY_NETWORK,     /* target, and `code` if it was refused */
-    PROXY_RESPONSE,    /* route, method, path, status */
+    PROXY_RESPONSE,    /* route, method, path, status; WWW-Authenticate as message */
     PROXY_REFUSED,     /* route, method, path, status, code, message */
     PROXY_UNREACHABLE, /* the same */
     PROXY_CALL,        /* route, path, call */

@@ -87,6 +87,14 @@ static struct proxy_event *report(struct exchange *exchange, enum proxy_event_ty
     return event;
 }
 
+static void report_response(struct exchange *exchange, const struct http_head *head)
+{
+    struct proxy_event *event = report(exchange, PROXY_RESPONSE, head->status);
+    struct span value;
+    if (http_find_field(head, "www-authenticate", &value) > 0)
+        snprintf(event->message, sizeof event->message, "%.*s", (int)value.length, value.data);
+}
+
 static enum exchange_outcome answer(struct exchange *exchange, const struct refusal *refusal)
 {
     if (!exchange->request.route) {
@@ -395,7 +403,7 @@ static enum exchange_outcome await_response(struct exchange *exchange)
                                     exchange->response_body.framing != HTTP_UNTIL_CLOSE;
             exchange->phase = RESPONDING;
             if (request->route)
-                report(exchange, PROXY_RESPONSE, head.status);
+                report_response(exchange, &head);
             if (head.status < 300 && meter_applies(request))
                 exchange->meter =
                     meter_new(exchange->link->service, request, exchange->json_bytes, &head);

@@ -158,7 +158,8 @@ bool route_allows_path(const struct route *route, struct span path)
     if (!is_under(path, route->base_path) || (rest.length > 0 && !span_take_prefix(&rest, "/")))
         return false;
     for (const struct route_setting *prefix = route->paths; prefix; prefix = prefix->next) {
-        if (is_under(rest, span_of(prefix->name)))
+        bool is_own_path = strcmp(prefix->name, ".") == 0;
+        if (is_own_path ? rest.length == 0 : is_under(rest, span_of(prefix->name)))
             return url_path_is_plain(path);
     }
     return false;

@@ -1,4 +1,4 @@
-/* agentrun.core.http: a server's requests, read by the proxy's strict parser. */
+/* agentrun.core.http: requests and responses, read by the proxy's strict parser. */
 #include "net/http.h"
 #include "script/host.h"
 #include "script/modules.h"
@@ -58,32 +58,55 @@ static void push_headers(lua_State *L, struct span fields)
     }
 }
 
+static int push_head(lua_State *L, const struct http_head *head, const struct http_body *body)
+{
+    lua_newtable(L);
+    push_headers(L, head->fields);
+    lua_setfield(L, -2, "headers");
+    script_set_integer(L, "bytes", (lua_Integer)head->bytes.length);
+    script_set_integer(L, "minor_version", head->minor_version);
+    script_set_boolean(L, "keeps_alive", http_keeps_alive(head));
+    if (!body->complete) {
+        *(struct http_body *)script_new_object(L, BODY_TYPE, sizeof *body) = *body;
+        lua_setfield(L, -2, "body");
+    }
+    return 1;
+}
+
+static int push_no_head(lua_State *L, enum parse_result result)
+{
+    if (result != PARSE_INCOMPLETE)
+        return 0;
+    lua_pushboolean(L, false);
+    return 1;
+}
+
 static int parse_head(lua_State *L)
 {
     struct http_head head;
     struct http_body body;
     enum parse_result result = http_parse_request(check_span(L, 1), &head);
-    if (result == PARSE_INCOMPLETE) {
-        lua_pushboolean(L, false);
-        return 1;
-    }
-    if (result == PARSE_INVALID || !http_request_body(&head, &body))
-        return 0;
+    if (result != PARSE_DONE || !http_request_body(&head, &body))
+        return push_no_head(L, result);
 
-    lua_newtable(L);
+    push_head(L, &head, &body);
     push_span(L, head.method);
     lua_setfield(L, -2, "method");
     push_span(L, head.target);
     lua_setfield(L, -2, "target");
-    push_headers(L, head.fields);
-    lua_setfield(L, -2, "headers");
-    script_set_integer(L, "bytes", (lua_Integer)head.bytes.length);
-    script_set_integer(L, "minor_version", head.minor_version);
-    script_set_boolean(L, "keeps_alive", http_keeps_alive(&head));
-    if (!body.complete) {
-        *(struct http_body *)script_new_object(L, BODY_TYPE, sizeof body) = body;
-        lua_setfield(L, -2, "body");
-    }
+    return 1;
+}
+
+static int parse_response(lua_State *L)
+{
+    struct http_head head;
+    struct http_body body;
+    enum parse_result result = http_parse_response(check_span(L, 1), &head);
+    if (result != PARSE_DONE || !http_response_body(&head, span_of("GET"), &body))
+        return push_no_head(L, result);
+
+    push_head(L, &head, &body);
+    script_set_integer(L, "status", head.status);
     return 1;
 }
 
@@ -122,6 +145,7 @@ int luaopen_agentrun_core_http(lua_State *L)
     static const luaL_Reg functions[] = {
         {"reserve_descriptors", reserve_descriptors},
         {"parse_head", parse_head},
+        {"parse_response", parse_response},
         {"is_secret", is_secret},
         {NULL, NULL},
     };

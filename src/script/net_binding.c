@@ -121,7 +121,7 @@ static int push_event(lua_State *L, const void *data)
     script_set_text(L, "method", event->method);
     script_set_integer(L, "status", event->status);
     script_set_text(L, "code", code);
-    script_set_text(L, "message", code ? event->message : NULL);
+    script_set_text(L, code ? "message" : "challenge", event->message[0] ? event->message : NULL);
     return 1;
 }
 

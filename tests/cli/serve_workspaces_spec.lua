@@ -1,6 +1,9 @@
 -- The workspace routes of agentrun serve, and the inspector's page for them.
 local browser = require("support.browser")
 local fs = require("support.fs")
+local json = require("agentrun.core.json")
+local need = require("support.need")
+local oauth = require("support.oauth")
 local serve = require("support.serve")
 local shell = require("support.shell")
 local tables = require("agentrun.base.tables")
@@ -102,6 +105,40 @@ describe("the workspaces page", function()
     env = { DATABASE_URL = "a-hidden-value" }, allow_read = { "/usr/share" },
     mcp_config = { "mcp.json" }, %s
   }]]
+
+  it("shows each MCP server's state, and signs in by redirect or by a pasted address", function()
+    need("agents")
+    local servers = {
+      docs = { url = oauth.start().url },
+      tracker = { url = oauth.start().url },
+      keyed = { url = "https://mcp.example.com/mcp", headers = { Authorization = "${HOME}" } },
+    }
+    local _, server, path = serve_desk({
+      ["agentrun.lua"] = SETTINGS:format(""),
+      ["mcp.json"] = json.encode({ mcpServers = servers }),
+    })
+    assert.equal(404, server:refusal("POST", path .. "/mcp/other/login"))
+    local page = browser.open(server.url .. "/ui/#token=" .. serve.token)
+    page:click("nav a", "Workspaces")
+    page:see(".mcp [data-key=keyed]", "Has its own header")
+    local function begin(name)
+      page:see((".mcp [data-key=%s]"):format(name), "Not signed in")
+      page:click(("[aria-label='Sign in to %s']"):format(name))
+      page:see("dialog a", "Continue at 127.0.0.1")
+      return page:eval("return document.querySelector('dialog a').href")
+    end
+
+    assert.matches("is signed in", shell.run("curl", "-sL", begin("docs")))
+    page:see(".mcp [data-key=docs]", "Signed in")
+    page:miss("dialog")
+
+    local last = oauth.redirect_of(begin("tracker"))
+    page:type("dialog input", "x" .. browser.ENTER)
+    page:see("dialog .problem", "not this sign-in's")
+    page:eval("document.querySelector('dialog input').value = ''")
+    page:type("dialog input", last .. browser.ENTER)
+    page:see(".mcp [data-key=tracker]", "Signed in")
+  end)
 
   it("shows a workspace, publishes its port, and recreates, stops and removes it", function()
     local desk, server = serve_desk({

@@ -6,6 +6,7 @@
 --   "agents"        the pinned agent CLIs; returns their folder, for PATH
 --   "acpx"          the pinned acpx and the ACP SDK; returns their npm prefix
 --   "sandbox_agent" the pinned Sandbox Agent SDK and server; returns their npm prefix
+--   "mcp"           MCP's pinned conformance suite and SDK; returns the folder that has both
 --   "kubernetes"    the pinned control plane, etcd and kubectl; returns their folder
 --   "compilers"     the pinned Go, Rust, Gradle and Maven; returns their prefix
 --   "kernel"        Debian's kernel for virtual machines; returns its path
@@ -51,6 +52,11 @@ end
 function probes.sandbox_agent()
   local prefix = os.getenv("AGENTRUN_TEST_SANDBOX_AGENT")
   return prefix and fs.exists(prefix .. "/node_modules") and prefix, "run scripts/setup agents"
+end
+
+function probes.mcp()
+  local folder = (os.getenv("AGENTRUN_TEST_MCP") or "") .. "/node_modules/@modelcontextprotocol"
+  return fs.exists(folder) and folder, "run scripts/setup mcp"
 end
 
 function probes.kubernetes()

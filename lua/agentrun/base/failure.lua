@@ -94,4 +94,19 @@ function failure.attempt(doing, body, ...)
   error(result, 0)
 end
 
+--- Calls `body` and returns its result, or nil and the detail of any failure. A bug is raised.
+---@generic T
+---@param body fun(...): T
+---@param ... any
+---@return T?, string?
+function failure.catch(body, ...)
+  local completed, result = xpcall(body, failure.trace, ...)
+  if completed then
+    return result
+  elseif failure.is(result) then
+    return nil, result.detail
+  end
+  error(result, 0)
+end
+
 return failure

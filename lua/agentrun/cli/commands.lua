@@ -360,6 +360,13 @@ return {
     groups = {},
   },
   {
+    name = "mcp",
+    verbs = "agentrun.cli.mcp.verbs",
+    usage = "mcp VERB [options]",
+    summary = "Sign in to remote MCP servers, whose tokens then stay outside the sandbox.",
+    groups = {},
+  },
+  {
     name = "init",
     module = "agentrun.cli.starter",
     usage = "init [options]",

@@ -128,6 +128,9 @@ local function perform(run, choose)
     run.branch = branches.open(run, job)
     job.login = login.find(job.runtime, config, run.redactor)
     login.keep_fresh(job.login, config, run.stop.halted)
+    if job.inputs.mcp and not values.dry_run then
+      job.inputs.mcp:connect()
+    end
     run.budget = budget.open(run, job.runtime, { login = job.login })
     raw = outputs.open_raw(run)
   end

@@ -40,6 +40,14 @@ return {
     mounts = list(object({ path = STRING, access = STRING })),
     variables = list(STRING),
     mcp_servers = list(STRING),
+    mcp_logins = list(object({
+      name = STRING,
+      url = STRING,
+      state = {
+        type = "string",
+        enum = { "signed_in", "signed_out", "expired", "unreadable", "header" },
+      },
+    })),
     needs_recreate = BOOLEAN,
     attention = list(object({ code = STRING, message = STRING })),
   }),
@@ -54,5 +62,6 @@ return {
   }),
   WorkspaceStop = object({ ["force?"] = BOOLEAN }),
   WorkspaceRecreation = object({ ["clean?"] = BOOLEAN }),
+  McpSignIn = object({ address = STRING }),
   PublishedPort = object({ port = INTEGER, address = STRING, host_port = INTEGER }),
 }

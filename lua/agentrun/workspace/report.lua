@@ -6,7 +6,9 @@ local files = require("agentrun.base.files")
 local fixed = require("agentrun.workspace.fixed")
 local fs = require("agentrun.core.fs")
 local json = require("agentrun.core.json")
+local logins = require("agentrun.runtime.mcp.logins")
 local machine = require("agentrun.core.machine")
+local mcp_config = require("agentrun.config.mcp")
 local path = require("agentrun.base.path")
 local published = require("agentrun.workspace.published")
 local services = require("agentrun.workspace.service")
@@ -29,16 +31,18 @@ local WORKSPACE = json.shape({
   "id", "root", "repository", "state", "ended_by", "backend", "image", "template", "created",
   "started", "pid", "idle_ms", "memory_bytes", "memory_limit_bytes", "pids_limit", "cpus_limit",
   "disk_bytes", "home", "runs", "services", "ports", "host_ports", "mounts", "variables",
-  "mcp_servers", "needs_recreate", "attention",
+  "mcp_servers", "mcp_logins", "needs_recreate", "attention",
 })
 local RUN = json.shape({ "run_id", "runtime", "pid", "started" })
 local SERVICE = json.shape({ "name", "command", "state", "exit_code", "started", "log" })
 local PORT = json.shape({ "port", "listening", "address", "host_port" })
+local MCP_LOGIN = json.shape({ "name", "url", "state" })
 local ATTENTION = json.shape({ "code", "message" })
 local HOST =
   json.shape({ "memory_bytes", "memory_available_bytes", "disk_bytes", "disk_available_bytes" })
 
-local LISTS = { "runs", "services", "ports", "host_ports", "mounts", "variables", "mcp_servers" }
+local LISTS =
+  { "runs", "services", "ports", "host_ports", "mounts", "variables", "mcp_servers", "mcp_logins" }
 
 ---@param entry table
 ---@param code string
@@ -157,6 +161,10 @@ local function add_settings(entry, record)
   local config, defaults = settings.read(settings.given(record))
   entry.mounts, entry.variables = defaults.mounts, defaults.variables
   entry.mcp_servers = defaults.mcp_servers
+  entry.mcp_logins = tables.collect(mcp_config.remotes(config), function(server)
+    local fields = { name = server.name, url = server.url, state = logins.state(server) }
+    return setmetatable(fields, MCP_LOGIN)
+  end)
   local changes = fixed.changes(record.terms, fixed.of(config))
   if changes then
     entry.needs_recreate = true

@@ -1,9 +1,7 @@
 -- Reads a checkout's settings for a command that runs nothing in it.
 
 local files = require("agentrun.base.files")
-local json = require("agentrun.core.json")
-local layer = require("agentrun.config.layer")
-local loose_json = require("agentrun.base.text.loose_json")
+local mcp_config = require("agentrun.config.mcp")
 local paths = require("agentrun.config.paths")
 local preview = require("agentrun.config.preview")
 local tables = require("agentrun.base.tables")
@@ -11,26 +9,12 @@ local tables = require("agentrun.base.tables")
 local settings = {}
 
 local GROUPS = { "task", "limits", "sandbox", "network", "variables", "config" }
-local MAX_MCP_FILE_BYTES = 1 << 20
 
 --- What a run without options of its own would get.
 ---@class workspace.Defaults
 ---@field mounts { path: string, access: "read"|"write" }[]
 ---@field variables string[] their names
 ---@field mcp_servers string[]
-
----@param entry agentrun.Entry
----@return string[]
-local function server_names(entry)
-  local text, message = files.read(entry.value, MAX_MCP_FILE_BYTES)
-  local document = text and select(2, loose_json.read(text))
-  local listed = type(document) == "table" and (document.mcpServers or document.servers)
-  if type(listed) ~= "table" or json.is_array(listed) then
-    local problem = message or entry.value .. ': expected {"mcpServers": {"NAME": ...}}'
-    layer.reject(entry.layer, "mcp_config", "%s", problem)
-  end
-  return tables.sorted_keys(listed --[[@as table]])
-end
 
 ---@param settled agentrun.Configuration
 ---@return workspace.Defaults
@@ -42,7 +26,7 @@ local function defaults_of(settled)
     end
   end
   for _, entry in ipairs(settled.settings.entries.mcp_config) do
-    servers = tables.concat(servers, server_names(entry))
+    servers = tables.concat(servers, tables.sorted_keys(mcp_config.listed(entry)))
   end
   local names = tables.collect(settled.variables, function(variable)
     return variable.name

@@ -33,6 +33,14 @@ function http.reserve_descriptors(count) end
 ---@return core.Head|false|nil
 function http.parse_head(bytes) end
 
+---@class core.ResponseHead: core.Head
+---@field status integer in place of `method` and `target`
+
+--- The same for the answer to any request but HEAD.
+---@param bytes string
+---@return core.ResponseHead|false|nil
+function http.parse_response(bytes) end
+
 --- Takes as long wherever the two differ.
 ---@param given string
 ---@param secret string

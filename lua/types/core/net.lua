@@ -37,7 +37,7 @@ function net.check_pattern(pattern) end
 ---@field read_only? boolean it takes only GET and HEAD, and leaves the rest to the next route
 ---@field dormant? boolean it takes nothing, and leaves everything to the next route
 ---@field waits? boolean each request gives a "request" event, and waits for `release`
----@field paths string[] prefixes under the URL's path
+---@field paths string[] prefixes under the URL's path; "." is that path alone
 ---@field scope? core.Scope it takes only these requests, and leaves the rest to the next route
 ---@field procedures? string[] more targets, each exactly PATH?NAME; the body's `method` must be NAME
 ---@field placeholder? string required unless the kind is "host"
@@ -54,7 +54,7 @@ function net.check_pattern(pattern) end
 --- type "network": host, port, allowed, reason. Once for each (host, port, allowed).
 --- type "question": host, port. A connection is waiting for `decide`.
 --- type "request": route, method, path. A request is waiting.
---- type "response": route, method, path, status. The upstream answered a routed request.
+--- type "response": route, method, path, status, and any WWW-Authenticate as challenge.
 --- type "refused": route, message. The gateway turned a request down.
 --- type "unreachable": route, message. The upstream's name, connection or certificate failed.
 --- The last two also have method, path, status and code; docs/network.md lists the codes.

@@ -6,7 +6,7 @@ local json_schema = require("agentrun.base.text.json_schema")
 local layer = require("agentrun.config.layer")
 local loose_json = require("agentrun.base.text.loose_json")
 local mcp = require("agentrun.run.inputs.mcp")
-local mcp_config = require("agentrun.run.inputs.mcp_config")
+local mcp_config = require("agentrun.config.mcp")
 local net = require("agentrun.core.net")
 local path = require("agentrun.base.path")
 local rank = require("agentrun.config.rank")
@@ -99,7 +99,7 @@ end
 
 --- A remote server is a way out of the sandbox, so an operator's rules hold for its host too.
 ---@param config agentrun.Configuration
----@param server inputs.McpServer
+---@param server config.McpServer
 local function hold_to_rules(config, server)
   local scheme, authority = server.url:match("^(%a+)://([^/?]*)")
   local port = authority:find(":%d+$") and "" or scheme == "https" and ":443" or ":80"
@@ -123,7 +123,7 @@ end
 --- Keeps what a file has given to the gateway from the agent and from every output.
 ---@param run agentrun.RunState
 ---@param entry agentrun.Entry
----@param file inputs.McpFile
+---@param file config.McpFile
 local function keep_secrets(run, entry, file)
   local grants = run.config.grants
   for _, secret in ipairs(file.secrets) do

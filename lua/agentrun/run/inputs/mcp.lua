@@ -5,6 +5,8 @@ local causes = require("agentrun.verdict.causes")
 local failure = require("agentrun.base.failure")
 local json = require("agentrun.core.json")
 local loop = require("agentrun.core.loop")
+local mcp_remote = require("agentrun.run.inputs.mcp_remote")
+local probe = require("agentrun.runtime.mcp.probe")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
@@ -18,7 +20,8 @@ local STDERR_KEPT_BYTES = 500
 local ADVICE =
   "Check the server's entry in --mcp-config; agentrun exec tries a command in the sandbox."
 
-local GREETING = json.encode({
+--- One request for each era of the protocol, since a server may keep silent at the other's.
+local GREETINGS = json.encode({
   jsonrpc = "2.0",
   id = 1,
   method = "initialize",
@@ -27,33 +30,39 @@ local GREETING = json.encode({
     capabilities = {},
     clientInfo = { name = "agentrun", version = system.version },
   },
-}) .. "\n"
+}) .. ("\n%s\n"):format(probe.request(2, "server/discover"))
 
 ---@class agentrun.Mcp: agentrun.GatewayGuest
 ---@field package run agentrun.RunState
----@field package servers inputs.McpServer[]
+---@field package servers config.McpServer[]
 ---@field package placeholder string
----@field package awaited table<string, inputs.McpServer> by route, until it has answered
+---@field package remotes table<string, inputs.McpRemote> by server
 ---@field private ports table<string, integer> by server
 local Mcp = {}
 Mcp.__index = Mcp
 
----@param server inputs.McpServer
----@return string
-local function route_name(server)
-  return "the MCP server " .. server.name
+--- Sees to the remote servers' addresses and logins, before there is a gateway.
+function Mcp:connect()
+  local waits = tables.collect(tables.sorted_keys(self.remotes), function(name)
+    return (async.later(function()
+      self.remotes[name]:connect()
+    end))
+  end)
+  for _, wait in ipairs(waits) do
+    wait()
+  end
 end
 
 ---@param proxy core.Proxy
 ---@param box agentrun.Box
-function Mcp:attach(proxy, box)
+---@param closed async.Future
+function Mcp:attach(proxy, box, closed)
   self.ports = {}
-  for _, server in ipairs(self.servers) do
-    if server.url then
-      local listener, port = failure.unless("sandbox", box.core:listen())
-      proxy:listen_route(listener, route_name(server))
-      self.ports[server.name] = port
-    end
+  for name, remote in pairs(self.remotes) do
+    local listener, port = failure.unless("sandbox", box.core:listen())
+    proxy:listen_route(listener, remote.route.name)
+    remote:attach(proxy, closed)
+    self.ports[name] = port
   end
 end
 
@@ -71,7 +80,7 @@ function Mcp:for_task(variables)
         inherits = variables,
       }
     end
-    local rest = server.url:match("^%a+://[^/?]*(.*)")
+    local rest = self.remotes[server.name].url:match("^%a+://[^/?]*(.*)")
     return {
       name = server.name,
       url = ("http://127.0.0.1:%d%s"):format(self.ports[server.name], rest),
@@ -82,7 +91,7 @@ end
 
 --- Runtimes go on without a server that failed, and the agent would then work without its tools.
 ---@private
----@param server inputs.McpServer
+---@param server config.McpServer
 ---@param cause string
 function Mcp:fail(server, cause)
   if not self.run.stop.halted.done then
@@ -92,17 +101,13 @@ function Mcp:fail(server, cause)
   end
 end
 
---- Judges a remote server by its first answer. With a 400, it may only be asking the client to
---- speak another revision of the protocol.
 ---@param event core.ProxyEvent
 function Mcp:observe(event)
-  local server = event.method == "POST" and self.awaited[event.route]
-  if not server or event.status == 400 then
-    return
-  end
-  self.awaited[event.route] = nil
-  if event.status >= 300 then
-    self:fail(server, event.message or ("it answered HTTP %d"):format(event.status))
+  for _, remote in pairs(self.remotes) do
+    local cause = event.route == remote.route.name and remote:observe(event)
+    if cause then
+      self:fail(remote.server, cause)
+    end
   end
 end
 
@@ -111,11 +116,11 @@ end
 ---@return boolean
 local function answers(process)
   local reader = json.reader(MAX_LINE_BYTES)
-  process.stdin:send(GREETING)
+  process.stdin:send(GREETINGS)
   for chunk in process.stdout:chunks() do
     reader:feed(chunk)
     for record in reader.next, reader do
-      if record and record.id == 1 and (record.result or record.error) then
+      if record and (record.id == 1 or record.id == 2) and (record.result or record.error) then
         return true
       end
     end
@@ -125,7 +130,7 @@ end
 
 ---@private
 ---@param confined agentrun.RunSandbox
----@param server inputs.McpServer
+---@param server config.McpServer
 ---@param list_refused fun(): table[]
 function Mcp:try_local(confined, server, list_refused)
   local argv = tables.concat({ server.command }, server.args)
@@ -169,22 +174,16 @@ function Mcp:try(confined)
 end
 
 ---@param run agentrun.RunState
----@param servers inputs.McpServer[]
+---@param servers config.McpServer[]
 ---@return agentrun.Mcp
 function mcp.new(run, servers)
   local placeholder = "agentrun-" .. system.random_hex(20)
   local self = { run = run, servers = servers, placeholder = placeholder }
-  self.routes, self.awaited = {}, {}
+  self.routes, self.remotes = {}, {}
   for _, server in ipairs(servers) do
     if server.url then
-      self.awaited[route_name(server)] = server
-      table.insert(self.routes, {
-        name = route_name(server),
-        url = server.url,
-        paths = { "/" },
-        placeholder = placeholder,
-        headers = server.headers,
-      })
+      self.remotes[server.name] = mcp_remote.new(run, server, placeholder)
+      table.insert(self.routes, self.remotes[server.name].route)
     end
   end
   return setmetatable(self, Mcp)

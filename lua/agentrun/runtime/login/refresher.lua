@@ -1,8 +1,9 @@
--- The process that has a runtime's own CLI refresh its login. A refresh token works once, so this
--- goes on until the new one is saved, whatever becomes of the run that asked for it.
+-- The process that refreshes a login: a runtime's through its own CLI, or an MCP server's. A
+-- refresh token works once, so this goes on until the new one is saved, even if the run ends.
 
 local async = require("agentrun.base.async")
 local child = require("agentrun.core.child")
+local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local json = require("agentrun.core.json")
 local path = require("agentrun.base.path")
@@ -12,6 +13,7 @@ local store = require("agentrun.runtime.login.store")
 local stream = require("agentrun.base.stream")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+local tokens = require("agentrun.runtime.mcp.tokens")
 
 local TIMEOUT_MS = 60000
 local LOCK_PATIENCE_MS = TIMEOUT_MS + 10000
@@ -19,16 +21,21 @@ local LINGER_MS = 3000
 local POLL_MS = 100
 
 --- One line of JSON. The answer is one line of text, which says what went wrong or is empty.
----@class agentrun.RefreshCommand
+---@class agentrun.Refresh
 ---@field store agentrun.Store
 ---@field field string[] the keys that lead to the access token
 ---@field stale_sha256 string of the access token that is to be replaced
+
+---@class agentrun.OAuthRefresh: agentrun.Refresh
+---@field way mcp.Way
+
+---@class agentrun.RefreshCommand: agentrun.Refresh
 ---@field argv string[]
 ---@field env table<string, string>
 ---@field stdin? string
 ---@field authorities? string PEM
 
----@param command agentrun.RefreshCommand
+---@param command agentrun.Refresh
 ---@return boolean
 local function has_changed(command)
   local document, unreadable = store.read(command.store)
@@ -65,9 +72,9 @@ local function run_cli(command, scratch)
     files.write_atomic(bundle, command.authorities)
     env.SSL_CERT_FILE, env.NODE_EXTRA_CA_CERTS = bundle, bundle
   end
-  local box <close>, failure = store.open_box(assert(scratch:folder("empty")))
+  local box <close>, unopened = store.open_box(assert(scratch:folder("empty")))
   if not box then
-    return failure
+    return unopened
   end
   local process <close>, message = box:spawn({ argv = command.argv, env = env, stderr = "stdout" })
   if not process then
@@ -92,11 +99,7 @@ end
 
 ---@param command agentrun.RefreshCommand
 ---@return string? problem
-local function refresh(command)
-  local lock <close>, locked_out = store.lock(command.store.file, LOCK_PATIENCE_MS)
-  if not lock or has_changed(command) then
-    return locked_out
-  end
+local function refresh_by_cli(command)
   local scratch <close>, message = scratches.create("/nonexistent")
   if not scratch then
     return message
@@ -105,6 +108,19 @@ local function refresh(command)
   local problem = run_cli(command, scratch)
   mend(command.store.file, before)
   return not has_changed(command) and problem or nil
+end
+
+---@param command any one of the two kinds
+---@return string? problem
+local function refresh(command)
+  local lock <close>, locked_out = store.lock(command.store.file, LOCK_PATIENCE_MS)
+  if not lock or has_changed(command) then
+    return locked_out
+  elseif not command.way then
+    return refresh_by_cli(command)
+  end
+  local problem, raised = failure.catch(tokens.refresh, command.store.file, command.way)
+  return problem or raised
 end
 
 local function serve()

@@ -27,10 +27,12 @@ local RETRY_AFTER_MS = 30000
 ---@field access string
 ---@field account any
 ---@field private expires_ms? number
+---@field private due_ms number how long before that it is refreshed
+---@field private refused? string a token that its server has turned down
 ---@field private source agentrun.CredentialSource
 ---@field private store agentrun.Store
 ---@field private mask fun(secret: string)
----@field private command? agentrun.RefreshCommand
+---@field private command? agentrun.RefreshCommand|agentrun.OAuthRefresh
 ---@field private problem? string why the last refresh failed, or why there can be none
 ---@field private refreshing? async.Future
 ---@field private retry_at_ms integer
@@ -51,15 +53,19 @@ function Renewal:adopt(document)
     self.mask(secret)
   end
   self.access, self.account, self.expires_ms = access, details.account, details.expires_ms
+  self.due_ms = math.min(DUE_MS, details.due_ms or DUE_MS)
 end
 
 ---@private
 ---@return number
 function Renewal:left_ms()
+  if self.access == self.refused then
+    return -1
+  end
   return (self.expires_ms or math.huge) - system.wall_ms()
 end
 
----@param command agentrun.RefreshCommand
+---@param command agentrun.Refresh
 ---@return string? problem
 local function ask_refresher(command)
   local ours, theirs = fd.socket_pair()
@@ -94,7 +100,7 @@ end
 ---@return string? problem why `access` will not be accepted
 function Renewal:update(unless)
   self:adopt((store.read(self.store)))
-  local is_due = self:left_ms() < DUE_MS and system.monotonic_ms() >= self.retry_at_ms
+  local is_due = self:left_ms() < self.due_ms and system.monotonic_ms() >= self.retry_at_ms
   if self.command and is_due and not self.refreshing then
     self.refreshing = async.spawn(self.refresh, self)
     local patience_ms = math.min(PATIENCE_MS, self:left_ms() - SPENT_MS) // 1
@@ -119,14 +125,27 @@ function Renewal:enable(config)
   self.command, self.problem = refresh_command(config, self.source, self.store)
 end
 
+--- The same for an MCP server's login, which agentrun refreshes by itself.
+---@param way mcp.Way
+function Renewal:enable_oauth(way)
+  self.command = { store = self.store, field = self.source.field, stale_sha256 = "", way = way }
+end
+
+--- From now on the present token counts as expired.
+function Renewal:give_up_token()
+  self.refused = self.access
+end
+
 ---@param source agentrun.CredentialSource
 ---@param where agentrun.Store
 ---@param document any what the store holds now
 ---@param mask fun(secret: string)
 ---@return agentrun.Renewal
 function renewal.new(source, where, document, mask)
-  local self =
-    setmetatable({ source = source, store = where, mask = mask, retry_at_ms = 0 }, Renewal)
+  local self = setmetatable(
+    { source = source, store = where, mask = mask, retry_at_ms = 0, due_ms = DUE_MS },
+    Renewal
+  )
   self:adopt(document)
   return self
 end

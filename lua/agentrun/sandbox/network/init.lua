@@ -13,10 +13,11 @@ local tables = require("agentrun.base.tables")
 
 local network = {}
 
---- A part of the run that has routes of its own, or that follows the gateway's events.
+--- A part of the run that has routes of its own, or that follows the gateway's events. It is
+--- attached to each new proxy.
 ---@class agentrun.GatewayGuest
 ---@field routes core.Route[]
----@field attach fun(self: any, proxy: core.Proxy, box: agentrun.Box) called for each new proxy
+---@field attach fun(self: any, proxy: core.Proxy, box: agentrun.Box, closed: async.Future)
 ---@field observe fun(self: any, event: core.ProxyEvent)
 
 ---@class agentrun.ModelRoute
@@ -317,7 +318,7 @@ function network.attach(box, folder, spec)
   local token = not has_own_loopback and system.random_hex(16) or nil
   self:open_proxy(listed, folder, token)
   for _, guest in ipairs(spec.guests) do
-    guest:attach(self.proxy, box)
+    guest:attach(self.proxy, box, self.closed)
   end
   for _, port in ipairs(has_own_loopback and tables.unique(spec.host_ports) or {}) do
     self.proxy:forward(failure.unless("sandbox", box.core:listen(port)), port)

@@ -152,7 +152,9 @@ end
 ---@param patience_ms integer
 function Listener:close(patience_ms)
   self.is_closing = true
-  self.watch:close()
+  if self.watch then
+    self.watch:close()
+  end
   fd.close(self.descriptor)
   for connection in pairs(self.idle) do
     connection:stop_waiting()

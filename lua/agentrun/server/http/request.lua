@@ -36,23 +36,29 @@ function request.unescape(text)
   end))
 end
 
+---@param text string what follows a URL's "?"
+---@return table<string, string>
+function request.query_of(text)
+  local query = {}
+  for name, value in text:gsub("%+", " "):gmatch("([^&=]+)=?([^&]*)") do
+    query[request.unescape(name)] = request.unescape(value)
+  end
+  return query
+end
+
 ---@param connection server.Connection
 ---@param head core.Head
 ---@param admit? fun()
 ---@return server.Request
 function request.new(connection, head, admit)
   local path, query_text = head.target:match("^([^?]*)%??(.*)$")
-  local query = {}
-  for name, value in query_text:gsub("%+", " "):gmatch("([^&=]+)=?([^&]*)") do
-    query[request.unescape(name)] = request.unescape(value)
-  end
   return setmetatable({
     connection = connection,
     head = head,
     admit = admit,
     method = head.method,
     path = path,
-    query = query,
+    query = request.query_of(query_text),
     headers = head.headers,
     params = {},
     reply_headers = { ["Cache-Control"] = "no-store", ["X-Content-Type-Options"] = "nosniff" },

@@ -2,13 +2,14 @@
 
 import { call, poll } from "./api.js";
 import { tag, update } from "./dom.js";
+import { mcpPanel } from "./mcp.js";
 import { factList } from "./rows.js";
 import { ago, baseName, bytes, dotted, duration, plural } from "./units.js";
 import { blank, button, confirmed, guarded, stateBadge } from "./widgets.js";
 
 /**
  * @typedef {Record<string, any>} Workspace as /v1/workspaces describes it
- * @typedef {(method: string, tail?: string, body?: object) => Promise<void>} Order acts on one
+ * @typedef {(method: string, tail?: string, body?: object) => Promise<any>} Order acts on one
  */
 
 const POLL_MS = 3000;
@@ -137,24 +138,14 @@ function panels({ runs, services, ports }, order) {
 
 /** @param {Workspace} workspace */
 function settings(workspace) {
-  const {
-    mounts,
-    variables,
-    mcp_servers,
-    template,
-    image,
-    host_ports,
-    cpus_limit,
-    pids_limit,
-    idle_ms,
-  } = workspace;
+  const { mounts, variables, template, image, host_ports, cpus_limit, pids_limit, idle_ms } =
+    workspace;
   const chips = (names) =>
     names[0] ? names.map((name) => tag("span.chip", {}, name)) : tag("span.meta", {}, "None");
   const mount = ({ path, access }) => [path, " ", tag("span.meta", {}, access)];
   return factList([
     ["Mounts", chips(mounts.map(mount))],
     ["Variables", chips(variables)],
-    ["MCP servers", chips(mcp_servers)],
     ["Template", chips([template])],
     ["Image", image && chips([image])],
     ["Host's ports", host_ports[0] && chips(host_ports)],
@@ -235,6 +226,7 @@ function workspaceCard(workspace, order) {
       gauge("Disk", workspace.disk_bytes, null, "home and logs"),
     ),
     panels(workspace, order),
+    mcpPanel(workspace, order),
     settings(workspace),
   );
 }
@@ -246,8 +238,9 @@ export function workspacesPage({ server, signal }) {
   const orderFor =
     ({ id }) =>
     async (method, tail = "", body = undefined) => {
-      await call(method, `workspaces/${id}${tail}`, body);
+      const answer = await call(method, `workspaces/${id}${tail}`, body);
       await refresh();
+      return answer;
     };
   const refresh = async () => {
     const number = ++latest;

@@ -1,7 +1,9 @@
 -- Workspaces. A client gives no option that shapes one, and chooses no place on the host.
 
 local failure = require("agentrun.base.failure")
+local mcp_sign_ins = require("agentrun.server.mcp_sign_ins")
 local schemas = require("agentrun.server.schemas")
+local tables = require("agentrun.base.tables")
 local workspace_schemas = require("agentrun.server.workspace_schemas")
 local workspaces = require("agentrun.server.workspaces")
 
@@ -26,6 +28,18 @@ local function port_of(request)
   local port = tonumber(request.params.port:match("^%d+$")) or 0
   failure.unless("invalid_request", port >= 1 and port <= 65535, "a port lies from 1 to 65535")
   return tostring(port)
+end
+
+--- A client names a server of the workspace's trusted settings, and never a URL.
+---@param server server.Server
+---@param request server.Request
+---@return string
+local function mcp_url(server, request)
+  local listed = assert(run_verb(server, request, "show", "--json")).mcp_logins
+  local found = tables.find(listed, function(each)
+    return each.name == request.params.name
+  end)
+  return failure.unless("not_found", found, "the workspace has no such remote MCP server").url
 end
 
 ---@type server.Route[]
@@ -108,6 +122,25 @@ return {
     replies = { [204] = true },
     handle = function(server, request)
       run_verb(server, request, "unpublish", port_of(request))
+    end,
+  },
+  {
+    method = "POST",
+    path = "/v1/workspaces/{id}/mcp/{name}/login",
+    summary = "Start a sign-in to one of its remote MCP servers. The user opens the address.",
+    replies = { [200] = "McpSignIn" },
+    handle = function(server, request)
+      return { address = mcp_sign_ins.start(mcp_url(server, request)) }
+    end,
+  },
+  {
+    method = "PUT",
+    path = "/v1/workspaces/{id}/mcp/{name}/login",
+    summary = "Finish it with the address at which a browser on another machine has ended.",
+    body = "McpSignIn",
+    replies = { [204] = true },
+    handle = function(server, request)
+      mcp_sign_ins.paste(mcp_url(server, request), request.body.address)
     end,
   },
 }

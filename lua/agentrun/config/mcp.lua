@@ -2,12 +2,16 @@
 
 local env_file = require("agentrun.base.text.env_file")
 local failure = require("agentrun.base.failure")
+local files = require("agentrun.base.files")
 local json = require("agentrun.core.json")
 local layer = require("agentrun.config.layer")
+local loose_json = require("agentrun.base.text.loose_json")
 local secrets = require("agentrun.base.text.secrets")
 local tables = require("agentrun.base.tables")
 
 local mcp_config = {}
+
+local MAX_FILE_BYTES = 1 << 20
 
 local FIELDS = {
   stdio = { "command", "args", "env", "type", "description", "disabled", "enabled" },
@@ -17,16 +21,23 @@ local FIELDS = {
 local TRANSPORTS = { stdio = "stdio", http = "http", ["streamable-http"] = "http" }
 
 --- A server with its real address and headers, which only the gateway may see.
----@class inputs.McpServer: agentrun.McpServer
+---@class config.McpServer: agentrun.McpServer
 ---@field entry agentrun.Entry the file that names it
+---@field has_key? boolean one of its headers is a secret
+---@field has_authorization? boolean so no login is used
 
----@class inputs.McpFile
----@field servers inputs.McpServer[]
+---@class config.McpRemote
+---@field name? string
+---@field url string
+---@field has_authorization? boolean
+
+---@class config.McpFile
+---@field servers config.McpServer[]
 ---@field secrets string[] to mask
 ---@field withheld string[] the variables that went into headers
 ---@field holds_token? boolean one is written in the file itself
 
----@class mcp_config.Reader: inputs.McpFile
+---@class mcp_config.Reader: config.McpFile
 ---@field env table<string, string>
 
 ---@param format string
@@ -119,7 +130,7 @@ local function read_remote(reader, given, place)
     refuse("%s.url holds a secret, which the agent would see; send it in headers", place)
   end
 
-  local headers = {}
+  local server = { url = url, headers = {} }
   for name, value in pairs(object_at(given.headers, place .. ".headers")) do
     local text, variables = expand(reader, value, ("%s.headers.%s"):format(place, name))
     local is_token = name:lower() == "authorization"
@@ -128,9 +139,11 @@ local function read_remote(reader, given, place)
       reader.secrets[#reader.secrets + 1] = text:match("(%S+)%s*$")
     end
     reader.holds_token = reader.holds_token or is_token and not variables[1]
-    reader.withheld, headers[name] = tables.concat(reader.withheld, variables), text
+    reader.withheld, server.headers[name] = tables.concat(reader.withheld, variables), text
+    server.has_key = server.has_key or is_token
+    server.has_authorization = server.has_authorization or name:lower() == "authorization"
   end
-  return { url = url, headers = headers }
+  return server
 end
 
 ---@param reader mcp_config.Reader
@@ -178,7 +191,7 @@ end
 ---@param document any the decoded file
 ---@param entry agentrun.Entry
 ---@param env table<string, string>
----@return inputs.McpFile
+---@return config.McpFile
 function mcp_config.read(document, entry, env)
   local reader = { servers = {}, secrets = {}, withheld = {}, env = env }
   ---@type boolean, any
@@ -188,6 +201,39 @@ function mcp_config.read(document, entry, env)
     layer.reject(entry.layer, "mcp_config", "%s: %s", entry.value, problem)
   end
   return reader
+end
+
+--- A file's servers as they are written.
+---@param entry agentrun.Entry
+---@return table<string, any>
+function mcp_config.listed(entry)
+  local text, message = files.read(entry.value, MAX_FILE_BYTES)
+  local document = text and select(2, loose_json.read(text))
+  local listed = type(document) == "table" and (document.mcpServers or document.servers)
+  if not is_object(listed) then
+    local problem = message or entry.value .. ': expected {"mcpServers": {"NAME": ...}}'
+    layer.reject(entry.layer, "mcp_config", "%s", problem)
+  end
+  return listed --[[@as table]]
+end
+
+--- The remote servers of some settings, without their headers. One that a run would reject, as for
+--- a variable that is not set here, is left out.
+---@param config agentrun.Configuration
+---@return config.McpRemote[]
+function mcp_config.remotes(config)
+  local by_name, reader = {}, { servers = {}, secrets = {}, withheld = {}, env = config.steering }
+  for _, entry in ipairs(config.settings.entries.mcp_config) do
+    for name, given in pairs(mcp_config.listed(entry)) do
+      by_name[name] = failure.catch(read_server, reader, name, is_object(given) and given or {})
+        or by_name[name]
+    end
+  end
+  return tables.collect(tables.sorted_keys(by_name), function(name)
+    local server = by_name[name]
+    return server.url
+      and { name = name, url = server.url, has_authorization = server.has_authorization }
+  end)
 end
 
 return mcp_config
