@@ -3,6 +3,7 @@
 local agentrun = require("support.agentrun")
 local fs = require("support.fs")
 local git = require("support.git")
+local model = require("support.model")
 local peers = require("bench.peers")
 local process = require("support.process")
 local show = require("bench.show")
@@ -17,6 +18,7 @@ local ALONE = [[
 export CLAUDE_CONFIG_DIR="$HOME/claude-$$" IS_SANDBOX=1 CLAUDE_CODE_DISABLE_AUTO_MEMORY=1 \
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1
 mkdir "$CLAUDE_CONFIG_DIR" && echo "$1" >"$CLAUDE_CONFIG_DIR/.claude.json"
+export ANTHROPIC_BASE_URL="$2"
 exec claude --dangerously-skip-permissions --setting-sources user --strict-mcp-config
 ]]
 
@@ -26,9 +28,10 @@ local ANSWERS = [[{"hasCompletedOnboarding":true,"bypassPermissionsModeAccepted"
 return function(scale)
   local workdir = git.repository({ ["README.md"] = "" })
   local home = fs.temp_dir({ [".local/bin/claude"] = ECHO })
+  local server = model.start({ { say = "Done." } })
   local contenders = {
-    { label = "under agentrun", agentrun.binary, "claude" },
-    { label = "alone", "sh", "-c", ALONE, "sh", ANSWERS:format(KEY:sub(-20), workdir) },
+    { label = "under agentrun", agentrun.binary, "claude", "--base-url", server.url },
+    { label = "alone", "sh", "-c", ALONE, "sh", ANSWERS:format(KEY:sub(-20), workdir), server.url },
   }
   local function compare(keys, path)
     local env = { HOME = home, PATH = path, TERM = "xterm-256color", ANTHROPIC_API_KEY = KEY }
@@ -50,6 +53,7 @@ return function(scale)
 
   show.title("A key's echo, median of %d keys", scale.rounds * KEYS_PER_ROUND)
   ours, alone = compare(KEYS_PER_ROUND, home .. "/.local/bin:/usr/bin:/bin")
+  server:stop()
   local added = ("%.3f ms"):format(ours - alone)
   return show.verdict("added by agentrun", added, "under 1 ms", ours - alone < 1) and is_quick
 end
