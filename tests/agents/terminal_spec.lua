@@ -190,3 +190,14 @@ describe("a screen is refused", function()
     end)
   end
 end)
+
+it("ends a screen at the budget, and says so", function()
+  need("sandbox")
+  local runtime = runtimes["claude-code"]
+  local server = runtime:pose_as_vendor({ { shell = "true" } })
+  local env = { SSL_CERT_FILE = server.ca_file, [runtime.variable] = runtimes.key }
+  local terminal = tmux.open({ path = need("agents"), env = env })
+  terminal:run("agentrun claude 'Go on for ever' --max-tokens 100")
+  terminal:wait_for("%[end%] limit[^\n]*%-%-max%-tokens 100 exceeded.*ready%$")
+  assert.equal(1, #server:calls())
+end)
