@@ -157,7 +157,8 @@ describe("codex on a terminal", function()
     assert.equal("low", verbosity(terminal, server))
   end)
 
-  for context, expected in pairs(runtimes.exhaustive and { user = "low", project = "high" } or {}) do
+  local efforts = runtimes.exhaustive and { user = "low", project = "high" } or {}
+  for context, expected in pairs(efforts) do
     it("takes the workdir's settings only as the context says: " .. context, function()
       need("sandbox")
       local cwd = git.repository(SETTINGS)
