@@ -1,5 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
-local author = require("agentrun.policies.author")
+local author = require("agentrun.policy.author")
 
 --- Fails a run in which the agent changed no file, or none that the globs match.
 ---@param globs? string|string[]

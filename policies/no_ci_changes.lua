@@ -1,5 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
-local author = require("agentrun.policies.author")
+local author = require("agentrun.policy.author")
 local offences = require("agentrun.policy.offences")
 
 --- From the repository's root, in lower case. A folder stands for all that is in it.

@@ -1,5 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
-local author = require("agentrun.policies.author")
+local author = require("agentrun.policy.author")
 local offences = require("agentrun.policy.offences")
 local patch = require("agentrun.text.patch")
 local secrets = require("agentrun.text.secrets")

@@ -1,5 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
-local author = require("agentrun.policies.author")
+local author = require("agentrun.policy.author")
 local manifests = require("agentrun.policies.no_new_dependencies.manifests")
 local offences = require("agentrun.policy.offences")
 local read = require("agentrun.policies.no_new_dependencies.read")

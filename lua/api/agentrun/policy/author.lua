@@ -1,0 +1,1 @@
+return (require("agentrun.verdict.policy.author"))
