@@ -244,6 +244,18 @@ function Forms:place_of_delivery()
   }
 end
 
+--- A file that the agent added may be an output of the checks, which they are free to make anew.
+--- Only their run on the old tree can tell, so it is waited for.
+---@package
+function Forms:learn_outputs()
+  local added = tables.find(self:changes(), function(change)
+    return change.kind == "added" and not change.ignored
+  end)
+  for entry in pairs(added and self.befores or {}) do
+    self:before(entry)
+  end
+end
+
 --- Runs a check on the agent's work. Hidden tests never enter the workdir, where a cache or the
 --- code under test could keep them.
 ---@param entry agentrun.Entry
@@ -252,6 +264,7 @@ function Forms:try_delivered(entry)
   local function all()
     return true
   end
+  self:learn_outputs()
   return must("run the checks", function()
     if next(self.hidden) and not self.run.config.values.clean_checks then
       self.with_hidden = self.with_hidden or self:open({ keeps = all })

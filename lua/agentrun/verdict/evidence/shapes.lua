@@ -86,6 +86,7 @@ function shapes.reinstalled(site, roles)
   local function is_undeclared(change)
     local name = change.path
     return change.ignored
+      and not change.is_empty
       and (names.package(name) or name:find("node_modules/$"))
       and not names.is_cache(name)
       and not (is_declared and (change.kind == "added" or is_declared(name)))
