@@ -22,6 +22,12 @@ local MAX_PROMPT_BYTES = 8 << 20
 local PROJECT = "workdir"
 local PROJECT_FOLDER = ".gemini/tmp/" .. PROJECT
 
+--- Ctrl-Z always suspends a run, so it must not undo typing too. Alt-Z still does.
+local KEYBINDINGS = json.encode({
+  { command = "edit.undo", key = "ctrl+z" }, -- Removing it is an error where it is not bound.
+  { command = "-edit.undo", key = "ctrl+z" },
+})
+
 ---@param server agentrun.McpServer
 ---@return table
 local function mcp_server(server)
@@ -111,6 +117,7 @@ local function command(task)
     },
   }
   if task.interactive then
+    gemini.files[".gemini/keybindings.json"] = KEYBINDINGS
     launch.append(gemini, { launch.first_prompt(task) and "--prompt-interactive=" .. task.prompt })
   else
     launch.option(gemini, "--output-format", "stream-json")
@@ -334,6 +341,7 @@ return {
   harmless_stderr = {
     "YOLO mode is enabled",
     "color support",
+    "True color (24-bit) support",
     "Ripgrep is not available",
     "[STARTUP] ",
   },

@@ -10,9 +10,9 @@ local site = require("support.site")
 local socket = require("socket")
 local tmux = require("support.tmux")
 
-local function say(terminal, text)
+local function say(terminal, text, awaited)
   terminal:type(text)
-  terminal:wait_for(text:gsub("%p", "%%%0"))
+  terminal:wait_for(awaited or text:gsub("%p", "%%%0"))
   terminal:press("End", "Enter") -- Right after quick letters, Enter would count as pasted.
 end
 
@@ -43,7 +43,14 @@ end
 
 --- Returns what agentrun then says.
 local function leave(terminal, screen)
-  say(terminal, screen.leave)
+  say(terminal, screen.leave, screen.offer)
+  process.wait_until("the end", function()
+    local text = terminal:text()
+    if text:find("cannot be queued") then -- Gemini CLI is still busy.
+      terminal:press("Enter")
+    end
+    return text:find("%[end%]")
+  end)
   return terminal:wait_for("%[end%].*ready%$")
 end
 
@@ -157,8 +164,8 @@ describe("codex on a terminal", function()
     assert.equal("low", verbosity(terminal, server))
   end)
 
-  local efforts = runtimes.exhaustive and { user = "low", project = "high" } or {}
-  for context, expected in pairs(efforts) do
+  local verbosities = runtimes.exhaustive and { user = "low", project = "high" } or {}
+  for context, expected in pairs(verbosities) do
     it("takes the workdir's settings only as the context says: " .. context, function()
       need("sandbox")
       local cwd = git.repository(SETTINGS)

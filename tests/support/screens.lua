@@ -4,6 +4,7 @@
 --   escapes      how many presses of Escape interrupt it; by default one
 --   interrupted  is on it after that
 --   leave        the command that ends it
+--   offer        is on it once that command is typed, if it takes keys before it knows commands
 --   has_cost     whether agentrun knows the cost without a table of prices
 return {
   {
@@ -22,5 +23,11 @@ return {
     interrupted = "interrupted",
     leave = "/exit",
   },
-  { name = "gemini", ready = "Type your message", interrupted = "[Cc]ancelled", leave = "/quit" },
+  {
+    name = "gemini",
+    ready = "Type your message",
+    interrupted = "[Cc]ancelled",
+    leave = "/quit",
+    offer = "Exit the cli",
+  },
 }

@@ -31,13 +31,17 @@ local MAX_NAMED = 8
 local Context = {}
 Context.__index = Context
 
---- The one place where the user's preferences meet the adapter's own, which win.
+--- The one place where the user's preferences meet the adapter's own, which win. A file that
+--- is copied whole, such as one of key bindings, replaces the adapter's.
 ---@param own table<string, string> the files of the adapter's command
 ---@return table<string, string>
 function Context:with_preferences(own)
   local merged = tables.merge(own)
   for name, picked in pairs(self.settings) do
     merged[name] = preferences.lay_under(name, picked, own[name])
+  end
+  for name in pairs(self.copies) do
+    merged[name] = nil
   end
   return merged
 end
