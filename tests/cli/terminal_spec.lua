@@ -108,6 +108,8 @@ describe("a run on a terminal", function()
     assert.matches("%-%-model m %-%-verbose %-%- fix it\n", text)
     assert.matches("got +%-%-resume abc%-123", finish(terminal, "claude -c"))
     assert.matches("got +%-%-resume abc%-123", finish(terminal, "claude --resume abc-123"))
+    text = finish(terminal, "claude resume abc-123")
+    assert.matches("got +%-%-resume abc%-123.*cannot resume this%): agentrun continue %x+", text)
     assert.matches("got %-p ", finish(terminal, "claude -p 'fix it'"))
   end)
 
@@ -131,6 +133,8 @@ describe("what is typed to the alias", function()
     ["command claude --version"] = { "--version" },
     ["command claude mcp list"] = { "mcp", "list" },
     ["agentrun continue"] = { "--resume" },
+    ["to reopen a conversation"] = { "resume", "--model", "m" },
+    ["find its ID"] = { "--agent-dir", "x", "--session", "y" },
     ["goes after --"] = { "--add-dir", "x" },
     ["pipe it in without -p"] = { "-p" },
     ["needs a terminal"] = { "--interactive" },

@@ -16,6 +16,8 @@ local HINTS = {
   { "^unknown option '%-[vV]'", "type agentrun --version, or: command %s --version" },
   { "^unknown option '%-r'", RESUME },
   { "^%-%-resume needs a value", RESUME },
+  { "^unknown option '%-%-agent%-dir'", RESUME },
+  { "^unknown option '%-%-session'", RESUME },
   { "^unknown option '%-%-print'", PRINT },
   { "^%-%-prompt needs a value", PRINT },
   { "^unknown option '%-%-dangerously", "leave it out: in the sandbox, %s asks for no permission" },
@@ -27,7 +29,9 @@ local HINTS = {
 ---@return string? mistake
 local function take_prompt(request)
   local words, given = request.words, request.given
-  if given.prompt or given.prompt_file then
+  if words[1] == "resume" then
+    return RESUME
+  elseif given.prompt or given.prompt_file then
     return "too many arguments; put the whole prompt in quotes"
   elseif words[2] or not words[1]:find("%s") then
     return AMBIGUOUS:format(
@@ -39,13 +43,16 @@ local function take_prompt(request)
   given.prompt, given.interactive = words[1], given.interactive or given.has_terminal
 end
 
---- As it leaves, a runtime says how to come back: `claude --resume ID`.
+--- As it leaves, a runtime says how to come back: `claude --resume ID`, `codex resume ID`.
 ---@param request agentrun.Request
 local function take_resume(request)
-  local given = request.given
-  local holder = given.resume and not given.session_dir and continuation.holder_of(given.resume)
+  local given, words = request.given, request.words or {}
+  local worded = words[1] == "resume" and words[2]
+  local session_id = worded or given.resume
+  local holder = session_id and not given.session_dir and continuation.holder_of(session_id)
   if holder then
     request.continue, request.id, given.resume = true, holder, nil
+    request.words = { table.unpack(words, worded and 3 or 1) }
   end
 end
 

@@ -95,12 +95,15 @@ function session.next_steps(run)
     lines[#lines + 1] = ("To %s: agentrun %s %s\n"):format(purpose, command, id)
   end
   if run.history and run.ledger.run.changes[1] and not values.branch then
-    local verb = values.copy and "apply" or "undo"
     add("see the changes", "diff")
-    add(verb .. " them", verb)
+    if values.copy then
+      add("apply them", "apply")
+    else
+      add("undo them, with any that you made meanwhile", "undo")
+    end
   end
   if run.history and run.history.can_continue then
-    add("go on", "continue")
+    add("go on (the agent alone cannot resume this)", "continue")
   end
   return table.concat(lines)
 end
