@@ -187,8 +187,8 @@ bool exchange_is_waiting(const struct exchange *exchange)
 static bool is_screened(const struct exchange *exchange)
 {
     const struct route *route = exchange->request.route;
-    return route && route->kind == ROUTE_MODEL &&
-           exchange->link->service->rules.reach == REACH_LISTED;
+    enum reach reach = exchange->link->service->rules.reach;
+    return route && route->kind == ROUTE_MODEL && reach != REACH_PUBLIC && reach != REACH_ANY;
 }
 
 static bool is_counted_strictly(const struct exchange *exchange)

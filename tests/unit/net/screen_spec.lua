@@ -97,7 +97,9 @@ describe("the gateway's screen", function()
       {"t\u006fols" : [ {"TYPE" : "\u006dcp"} ] }
       {"tools":[{"type":"mcp"}],"tools":[]}
       {"tools":[{"type":"function","type":"mcp"}]}]=]
-    for reach, outcome in pairs({ listed = "vendor_fetch", public = "passed", any = "passed" }) do
+    local refused = "vendor_fetch"
+    local outcomes = { listed = refused, asked = refused, public = "passed", any = "passed" }
+    for reach, outcome in pairs(outcomes) do
       rig.proxy:set_rules(reach, {})
       for body in errands:gmatch("[^\n]+") do
         assert.equal(outcome, judge(body), body)
