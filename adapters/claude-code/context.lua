@@ -32,7 +32,7 @@ return {
     imports = true,
     skills = { "skills" },
     copies = { "agents", "commands", "keybindings.json", "output-styles", "rules", "themes" },
-    withheld = { ["^%-%-%-.-\nmcpServers *:.-\n%-%-%-"] = "it sets up MCP servers" },
+    withheld = { ["^%-%-%-.-\n[\"']?mcpServers[\"' ]*:.-\n%-%-%-"] = "it sets up MCP servers" },
     settings = {
       global_settings("~/.claude.json"),
       global_settings(".claude.json"),

@@ -9,6 +9,11 @@ local PREFERENCES = {
   "tui.notifications", "tui.show_tooltips", "tui.status_line", "tui.theme", "tui.vim_mode_default",
 }
 
+--- A pattern for a line of TOML that starts with the key, or with its table.
+local function setting(key)
+  return "%f[^\n\0][ \t[\"']*" .. key .. "[ \t\"'.=%]]"
+end
+
 ---@type agentrun.ContextSpec
 return {
   user = {
@@ -19,9 +24,9 @@ return {
     copies = { "agents", "prompts", "themes" },
     -- A subagent's file may say all that config.toml can.
     withheld = {
-      ["\n[ \t[]*mcp_servers[ .=%]]"] = "it sets up MCP servers",
-      ["\n[ \t[]*model_providers[ .=%]]"] = "it sets up a provider",
-      ["\n[ \t[]*shell_environment_policy[ .=%]]"] = "it sets variables",
+      [setting("mcp_servers")] = "it sets up MCP servers",
+      [setting("model_providers")] = "it sets up a provider",
+      [setting("shell_environment_policy")] = "it sets variables",
     },
     settings = {
       {

@@ -19,8 +19,8 @@ return {
     skills = { "skills", "~/.agents/skills" },
     copies = { "agents", "commands", "keybindings.json" },
     withheld = {
-      ["^%-%-%-.-\nmcp_?[sS]ervers *:.-\n%-%-%-"] = "it sets up MCP servers",
-      ["^%-%-%-.-\n[ -]*auth *:.-\n%-%-%-"] = "it holds a login",
+      ["^%-%-%-.-\n[\"']?mcp_?[sS]ervers[\"' ]*:.-\n%-%-%-"] = "it sets up MCP servers",
+      ["^%-%-%-.-\n[ \"'-]*auth[\"' ]*:.-\n%-%-%-"] = "it holds a login",
     },
     settings = {
       {

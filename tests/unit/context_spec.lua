@@ -1,3 +1,4 @@
+local codex_context = require("agentrun.adapters.codex.context")
 local context = require("agentrun.config.context")
 local denial_word = require("agentrun.adapters.claude-code.denials")
 local fs = require("support.fs")
@@ -5,6 +6,7 @@ local preferences = require("agentrun.run.context.preferences")
 local readers = require("agentrun.run.context.reader")
 local shell = require("support.shell")
 local tables = require("agentrun.base.tables")
+local user = require("agentrun.run.context.user")
 
 describe("the value of --context", function()
   it("is a level, with or without user", function()
@@ -88,6 +90,22 @@ describe("a set-up's reader", function()
       assert.matches(reason, left, 1, true)
     end)
   end
+end)
+
+describe("a subagent of Codex's", function()
+  it("stays behind if it sets up a server, wherever and however it says so", function()
+    local folder = fs.temp_dir({
+      ["agents/first.toml"] = 'mcp_servers.a.env.KEY = "k"',
+      ["agents/later.toml"] = 'name = "a"\n[mcp_servers.a]',
+      ["agents/quoted.toml"] = 'name = "a"\n["model_providers".a]',
+      ["agents/tabbed.toml"] = 'name = "a"\nshell_environment_policy\t= {}',
+      ["agents/plain.toml"] = 'name = "on mcp_servers and more"',
+    })
+    local spec = tables.merge(codex_context.user, { folder = folder, variable = "", skills = {} })
+    local found = { copies = {} }
+    user.gather(found, { user = spec }, readers.new("/nonexistent", {}), {})
+    assert.same({ "agents/plain.toml" }, tables.sorted_keys(found.copies))
+  end)
 end)
 
 describe("a deny rule for Claude Code", function()
