@@ -67,7 +67,7 @@ static bool parse_control(const char *body, struct control *control)
     size_t rest = strlen(body);
     if (rest > 2)
         return false;
-    memcpy(name, body, rest);
+    memcpy(name, body, rest + 1);
     return !control->has_subparameters || strcmp(control->name, "m") == 0;
 }
 
