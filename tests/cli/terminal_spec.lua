@@ -1,6 +1,7 @@
 -- A run on a terminal, with a shell script in the place of Claude Code.
 local agentrun = require("support.agentrun")
 local fs = require("support.fs")
+local model = require("support.model")
 local need = require("support.need")
 local process = require("support.process")
 local tmux = require("support.tmux")
@@ -73,6 +74,28 @@ describe("a run on a terminal", function()
     })
     terminal:wait_for("%[end%] interrupted")
     assert.equal("0100", terminal:state(MODES))
+  end)
+
+  it("holds the model calls of background processes while suspended", function()
+    local server = model.start({ { say = "Hello." } })
+    local terminal = open(TAKE_OVER .. [[
+      call() {
+        curl -s -o /dev/null -m 0.3 -H "x-api-key: $ANTHROPIC_API_KEY$ANTHROPIC_AUTH_TOKEN" \
+          -d '{"model":"m","stream":true,"messages":[]}' "$ANTHROPIC_BASE_URL/v1/messages" "$@"
+      }
+      call -m 60
+      set -m
+      (until [ -e go ]; do sleep 0.05; done; call; call; call; touch tried) &
+      printf up; wait]])
+    terminal:run("claude --max-tokens 200 --base-url " .. server.url)
+    terminal:wait_for("up\n$")
+    assert.equal(1, #server:calls())
+    terminal:press("C-z")
+    terminal:wait_for("Stopped")
+    terminal:run("touch go; until [ -e tried ]; do sleep 0.05; done; echo over $?")
+    terminal:wait_for("over 0")
+    assert.is_true(#server:calls() <= 2)
+    finish(terminal, "fg")
   end)
 
   it("gives replies to the agent, and none to the shell", function()
