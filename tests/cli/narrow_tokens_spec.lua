@@ -5,6 +5,7 @@ local git = require("support.git")
 local need = require("support.need")
 local shell = require("support.shell")
 local site = require("support.site")
+local tmux = require("support.tmux")
 
 local HOST, ISSUES = "api.github.com", "/repos/acme/app/issues"
 local READ = ("GET %s%s/**=GITHUB_TOKEN"):format(HOST, ISSUES)
@@ -196,4 +197,14 @@ print(link.sock.makefile().read())
       assert.matches(expected, run:expect(125).stderr, 1, true)
     end
   end)
+end)
+
+it("tells of a refusal in a whole line while a command has the terminal", function()
+  need("sandbox")
+  local server = site.start({ HOST }, {})
+  local terminal = tmux.open({ env = { SSL_CERT_FILE = server.ca_file, GITHUB_TOKEN = TOKEN } })
+  local command = "agentrun exec --host-auth '%s' -- sh -c 'curl -so x https://%s/user; read x'"
+  terminal:run(command:format(READ, HOST))
+  terminal:wait_for("no rule allows.*would")
+  assert.equal("0", terminal:state("#{cursor_x}"))
 end)

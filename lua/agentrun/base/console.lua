@@ -113,8 +113,14 @@ function console.out(text)
   write(console.STDOUT, text)
 end
 
+--- Whether the terminal is a command's, and so does not start a new line by itself.
+console.is_raw = false
+
 ---@param text? string
 function console.err(text)
+  if text and console.is_raw and console.is_joined then
+    text = text:gsub("\n", "\r\n")
+  end
   write(console.is_joined and console.STDOUT or console.STDERR, text)
 end
 

@@ -58,9 +58,15 @@ local function attach_terminal(scope, box, spawn)
   if fd.is_terminal(console.STDIN) then
     spawn.stdin = theirs
     output.take_terminal(console.STDIN, "raw")
+    console.is_raw = true
     relay.forward_input(scope, terminal)
   end
   return terminal, theirs
+end
+
+local function release_terminal()
+  output.release_terminal()
+  console.is_raw = false
 end
 
 ---@param on_output fun()
@@ -97,7 +103,7 @@ function relay.run(scope, confined, argv, approvals)
     fd.close(their_terminal)
   end
   if not process then
-    output.release_terminal()
+    release_terminal()
     scope.log:stderr(("agentrun: %s\n"):format(message))
     return code == fs.ENOENT and NOT_FOUND or CANNOT_RUN
   end
@@ -120,7 +126,7 @@ function relay.run(scope, confined, argv, approvals)
   )
   if terminal then
     console.flush(scope.stop.halted, 1000)
-    output.release_terminal()
+    release_terminal()
   end
   if outcome.expired then
     scope.findings:add(clocks.timeout_finding(scope.config, outcome.expired))
