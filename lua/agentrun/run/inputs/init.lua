@@ -108,15 +108,10 @@ local function hold_to_rules(config, server)
   if not is_valid then
     layer.reject(server.entry.layer, "mcp_config", "%s.url: %s", server.name, message)
   end
-  for _, source in ipairs(rank.rule_sets(config.layers)) do
-    local ceiling = source.values.allow_hosts or source.values.network == "none" and {}
-    local is_covered = tables.find(ceiling or {}, function(rule)
-      return rank.host_covers(rule, host)
-    end)
-    if ceiling and not is_covered then
-      local beyond = "%s is beyond what %s allows; remove the server %s"
-      layer.reject(server.entry.layer, "mcp_config", beyond, host, source.name, server.name)
-    end
+  local rules = rank.forbidding(config.layers, host)
+  if rules then
+    local beyond = "%s is beyond what %s allows; remove the server %s"
+    layer.reject(server.entry.layer, "mcp_config", beyond, host, rules, server.name)
   end
 end
 
