@@ -262,6 +262,7 @@ function Run:stop(message) end
 
 ---@class agentrun.SubscriptionDetails
 ---@field expires_ms? number
+---@field due_ms? number how long before that it is refreshed, at most
 ---@field secrets string[] the login's other tokens, which are masked
 ---@field account? any handed on to `command`; must hold no secret
 

@@ -69,7 +69,7 @@ end
 ---@param root string
 local function remove(rule, root)
   local covered = tables.collect(failure.unless("config", remembered.list(root)), function(other)
-    return rank.host_covers(rule, other) and other
+    return rank.host_covers(rule, other) and other or nil
   end)
   if not covered[1] then
     failure.raise("usage", "%s is not on the list; agentrun allow --list shows it", rule)

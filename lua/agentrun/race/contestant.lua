@@ -155,7 +155,7 @@ local function read_one(word, layers)
   local self = { runtime = runtimes.find(name, layers).name, changes = {} }
   self.model = model ~= "" and model or nil
   self.tally = results.missing({ id = word, definition = "", runtime = self.runtime })
-  summaries.add(self, { type = "none" } --[[@as agentrun.Event]])
+  summaries.add(self, { type = "none" } --[[@as any]])
   return setmetatable(self, Contestant) --[[@as race.Contestant]]
 end
 

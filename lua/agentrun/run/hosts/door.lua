@@ -57,7 +57,7 @@ function door.runs()
     if holder == false then
       clear(id)
     end
-    return holder and record.decode(name, holder, VERSION)
+    return type(holder) == "string" and record.decode(name, holder, VERSION)
   end)
 end
 

@@ -45,7 +45,7 @@ Mcp.__index = Mcp
 function Mcp:connect()
   local waits = tables.collect(tables.sorted_keys(self.remotes), function(name)
     return (async.later(function()
-      self.remotes[name]:connect()
+      return self.remotes[name]:connect()
     end))
   end)
   for _, wait in ipairs(waits) do

@@ -205,7 +205,7 @@ function Remote:observe(event)
     return nil
   end
   self.has_answered = true
-  return event.status >= 300 and (event.message or "it answered HTTP " .. event.status) or nil
+  return event.status >= 300 and (event.message or ("it answered HTTP " .. event.status)) or nil
 end
 
 ---@param run agentrun.RunState

@@ -120,9 +120,8 @@ end
 
 --- Runs `use` with the terminal as a shell would have it, and holds the agent's output meanwhile.
 ---@private
----@generic T
----@param use fun(): T
----@return T? result nil if the agent has ended
+---@param use fun(): string?
+---@return string? result nil if the agent has ended
 function Screen:take_back(use)
   self:wait_until_free()
   if self.is_closed or self.process.ended.done then

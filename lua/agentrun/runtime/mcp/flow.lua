@@ -86,7 +86,7 @@ local function register(client, metadata, redirect)
   })
   local given = response.document
   if response.status >= 300 or type(given.client_id) ~= "string" then
-    local why = tokens.complaint(given) or "HTTP " .. response.status
+    local why = tokens.complaint(given) or ("HTTP " .. response.status)
     failure.raise("auth", "%s did not register agentrun (%s); %s", metadata.issuer, why, remedy)
   end
   local secret = type(given.client_secret) == "string" and given.client_secret or nil

@@ -20,7 +20,7 @@ function tokens.complaint(fields)
   local said = tables.collect({ "error", "error_description" }, function(name)
     return type(fields[name]) == "string" and fields[name]
   end)
-  return said[1] and (table.concat(said, ": "):sub(1, SHOWN_BYTES):gsub("[^ -~]", "?"))
+  return said[1] and (table.concat(said, ": "):sub(1, SHOWN_BYTES):gsub("[^ -~]", "?")) or nil
 end
 
 ---@param client mcp.Web
@@ -61,7 +61,7 @@ function tokens.request(client, login, grant)
     -- A description may quote the refresh token.
     local why = tokens.complaint(grant.refresh_token and { error = given.error } or given)
     local problem = "%s gave no bearer token (%s)"
-    return nil, problem:format(login.issuer, why or "HTTP " .. response.status), given.error
+    return nil, problem:format(login.issuer, why or ("HTTP " .. response.status)), given.error
   end
   local life_s = tonumber(given.expires_in) or 0
   local renewed = tables.merge(login, {

@@ -65,7 +65,7 @@ local network = {}
 ---@field package token_routes core.Route[]
 ---@field private spec agentrun.NetworkSpec
 ---@field private box agentrun.Box
----@field private closed async.Future
+---@field package closed async.Future
 ---@field private reach core.Reach
 ---@field private is_in_setup? boolean
 ---@field private told_secrets? table<redact.Spelling, true> nil without a route to the model

@@ -132,7 +132,7 @@ function Inquiry:add(entry, after)
   end))
   local result = after.result
   local problem, is_firm = results.false_pass(entry, after, case.before)
-  local is_for_review = self.roles.has_changed_judges
+  local is_for_review = self.roles.has_changed_judges == true
     and not (is_firm and self.site.accepts_changes)
   case.after, case.false_pass = after, problem
   case.has_passed = results.passes(entry, after, case.before) and (not problem or is_for_review)
