@@ -45,7 +45,8 @@ Mcp.__index = Mcp
 function Mcp:connect()
   local waits = tables.collect(tables.sorted_keys(self.remotes), function(name)
     return (async.later(function()
-      return self.remotes[name]:connect()
+      self.remotes[name]:connect()
+      return true
     end))
   end)
   for _, wait in ipairs(waits) do
