@@ -16,7 +16,8 @@ local BILL = {
 
 function chat.error(status, message)
   local kind = status >= 500 and "server_error" or "invalid_request_error"
-  return { error = { message = message, type = kind, code = ERROR_CODES[status] } }
+  local code = ERROR_CODES[status] or json.null
+  return { error = { message = message, type = kind, param = json.null, code = code } }
 end
 
 local function message_of(reply)

@@ -9,6 +9,7 @@
 -- and `usage`.
 local amp = require("support.model.amp")
 local json = require("support.model.json")
+local refusals = require("support.model.refusals")
 local script = require("support.model.script")
 local tools = require("support.model.tools")
 
@@ -22,10 +23,18 @@ local PROTOCOL_BY_ENDPOINT = {
   streamGenerateContent = "gemini",
 }
 
+local DEFAULT_RESET_SECONDS = 3600
+
 local function send_error(connection, protocol, step)
   local message = step.message or ("scripted failure %d"):format(step.status)
   local body = json.encode(protocol.error(step.status, message))
   connection:send_json(step.status, body, { ["retry-after"] = step.retry_after })
+end
+
+local function send_refusal(connection, protocol_name, step)
+  local resets_at = step.resets_at or os.time() + (step.retry_after or DEFAULT_RESET_SECONDS)
+  local status, body, headers = refusals[step.refuse][protocol_name](resets_at)
+  connection:send_json(status, json.encode(body), headers)
 end
 
 local function event_text(event)
@@ -169,7 +178,9 @@ function Service:__call(request, connection)
 
   local step = self.script:next_step(request.lane)
   connection:sleep(step.pause_seconds or 0)
-  if step.status then
+  if step.refuse then
+    return send_refusal(connection, request.protocol, step)
+  elseif step.status then
     return send_error(connection, protocol, step)
   end
   body.model = body.model or request.path:match("/models/([^:]+)")
