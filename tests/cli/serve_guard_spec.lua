@@ -234,6 +234,16 @@ describe("the command line", function()
     end
   )
 
+  for _, mode in ipairs({ "ask", "full" }) do
+    it("needs a token for --network " .. mode .. " on a public address", function()
+      require("support.need")("offline")
+      local said = refused({ "--port=0", "--host=0.0.0.0", "--network", mode, "--no-token" })
+      assert.matches(mode .. " could let an agent reach .* leave out %-%-no%-token", said)
+      assert.equal(200, status(serve.start({ "--host=0.0.0.0", "--network", mode })))
+      assert.equal(200, status(serve.start({ "--no-token", "--network", mode })))
+    end)
+  end
+
   it("names each mistake", function()
     local taken = serve.start().port
     assert.matches("already in use; choose another", refused({ "--port", tostring(taken) }))

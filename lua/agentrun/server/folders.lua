@@ -62,10 +62,11 @@ function folders.directory(server, named)
   return real
 end
 
---- The setting through which a sandbox could reach the server, if there is one.
+--- The setting through which a sandbox could reach the server, if there is one, and what else
+--- would close it.
 ---@param server server.Server
 ---@param values table<string, any>
----@return string?
+---@return string?, string?
 local function opening_to(server, values)
   local port = server.listener.port
   local rule = tables.find(tables.concat(values.allow_hosts, values.setup_host), function(text)
@@ -75,11 +76,11 @@ local function opening_to(server, values)
   end)
   local is_unguarded = not (server.options.is_local or server.options.token)
   if tables.index_of(values.host_ports, port) then
-    return "--host-port " .. port
+    return "--host-port " .. port, "use another --port"
   elseif rule then
-    return "--allow-host " .. rule
-  elseif is_unguarded and values.network == "full" then
-    return "--network full"
+    return "--allow-host " .. rule, "use another --port"
+  elseif is_unguarded and (values.network == "full" or values.network == "ask") then
+    return "--network " .. values.network, "leave out --no-token"
   end
 end
 
@@ -94,10 +95,10 @@ function folders.configure(server, directory, more)
   local own = { cwd = folders.directory(server, directory) }
   local given = tables.merge(server.options.given, more or {}, own)
   local config = preview.configuration(given, server.options.groups)
-  local opening = opening_to(server, config.values)
+  local opening, remedy = opening_to(server, config.values)
   if opening then
-    local refusal = "%s could let an agent reach the server; remove it, or use another --port"
-    failure.raise("permission_denied", refusal, opening)
+    local refusal = "%s could let an agent reach the server; remove it, or %s"
+    failure.raise("permission_denied", refusal, opening, remedy)
   end
   return config, given
 end
