@@ -168,7 +168,7 @@ local function start(container, plan, options)
   container.gauge = must(gauge, ignored)
 
   function container.save(tag)
-    return engine:run({ "commit", "--pause=false", container.name, tag }, engine.NO_TIMEOUT)
+    return engine:commit(container.name, tag)
   end
   return {
     core = opened,

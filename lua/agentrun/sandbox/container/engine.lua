@@ -153,6 +153,17 @@ function Engine:run(arguments, timeout_ms)
   return nil, ("%s %s failed: %s"):format(self.name, arguments[1], complaint or "it said nothing")
 end
 
+--- Saves a container as an image. Pausing it would take a cgroup, which an engine without root may
+--- lack. Docker 29 renamed the option for that, and 30 drops the old name.
+---@param container string
+---@param tag string
+---@return string?, string?
+function Engine:commit(container, tag)
+  local help = self:run({ "commit", "--help" }) or ""
+  local unpaused = help:match("%-%-no%-pause") or "--pause=false"
+  return self:run({ "commit", unpaused, container, tag }, self.NO_TIMEOUT)
+end
+
 ---@class container.Launch
 ---@field backend string the core's name for the way to the guest
 ---@field folder string an empty one, for the launcher
