@@ -129,18 +129,28 @@ describe("agentrun acp", function()
     )
   end)
 
-  it("runs a client's MCP server inside the sandbox, and refuses one outside", function()
+  it("opens a session without the client's MCP servers if the runtime takes none", function()
+    local adapter = [[{ protocol = "acp", supports = { mcp_config = false },
+      command = function() return { "talker" } end }]]
+    local client = start({}, ("adapters = { talker = %s },"):format(adapter))
+    local id = client:open({ { name = "tools", command = "false" } })
+    assert.same(END_TURN, client:prompt(id, 'say("n" .. #opened["session/new"].mcpServers)'))
+    assert.equal("n0", client:said())
+    assert.equal("agentrun: left out the MCP server tools", client:updates("tool_call")[1].title)
+  end)
+
+  it("runs a client's MCP server inside the sandbox, and leaves out one outside", function()
     local client = start()
     local remote =
       { type = "http", name = "far", url = "http://127.0.0.1:1", headers = json.array() }
-    assert.matches("far would run outside the sandbox", select(2, client:open({ remote })).message)
     local script =
       'echo "$AGENTRUN_INSIDE $WORD" >where; read -r line; echo \'{"id":1,"result":{}}\''
     local env = { { name = "WORD", value = "given" } }
-    local id =
-      client:open({ { name = "my tools", command = "sh", args = { "-c", script }, env = env } })
-    client:prompt(id, 'say(opened["session/new"].mcpServers[1].name)')
+    local near = { name = "my tools", command = "sh", args = { "-c", script }, env = env }
+    local id = client:open({ remote, near })
+    client:prompt(id, 'for _, one in ipairs(opened["session/new"].mcpServers) do say(one.name) end')
     assert.equal("my_tools", client:said())
+    assert.equal("agentrun: left out the MCP server far", client:updates("tool_call")[1].title)
     assert.equal("bubblewrap given\n", fs.read(client.cwd .. "/where"))
   end)
 

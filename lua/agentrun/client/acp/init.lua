@@ -48,10 +48,6 @@ function Stdio:launch_in(cwd, mcp_config)
   local runtime = runtimes.find(self.request.runtime, config.layers)
   runtimes.use_two_way(runtime)
   preflight.check(config, runtime, given)
-  if mcp_config and not (runtime.adapter.supports or {}).mcp_config then
-    local problem = "%s takes no MCP servers; remove them from the client"
-    peers.refuse(peers.INVALID_PARAMS, problem:format(runtime.name))
-  end
   return { runtime = runtime, given = given, args = self.request.args, mcp_config = mcp_config }
 end
 
@@ -61,6 +57,11 @@ end
 ---@return acp.SavedConversation
 function Stdio:open(record, launch)
   local conversation = self.conversations[record.id] or conversations.new(self, record)
+  if launch.mcp_config and not (launch.runtime.adapter.supports or {}).mcp_config then
+    local why = launch.runtime.name .. " takes no MCP servers."
+    methods.leave_out(conversation, tables.sorted_keys(launch.mcp_config.mcpServers), why)
+    launch.mcp_config = nil
+  end
   conversation.launch, conversation.record.index.cwd = launch, launch.given.cwd
   self.conversations[record.id] = conversation
   return conversation
@@ -81,7 +82,7 @@ function Stdio:reopen(params)
   if not record then
     return peers.refuse(peers.NOT_FOUND, problem or "no session with this id is saved")
   end
-  local launch = self:launch_in(params.cwd, translate.mcp_config(params.mcpServers))
+  local launch = self:launch_in(params.cwd, (translate.mcp_config(params.mcpServers)))
   if record.index.runtime ~= launch.runtime.name then
     peers.refuse(peers.INVALID_PARAMS, ("this session is one of %s"):format(record.index.runtime))
   end

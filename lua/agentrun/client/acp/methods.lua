@@ -15,6 +15,7 @@ local methods = {}
 ---@class acp.Conversation
 ---@field id string
 ---@field driver client.Driver
+---@field left_out? table<string, string> why the agent lacks each of these MCP servers
 ---@field prompt fun(self: any, prompt: { text: string, images: table[] }): client.Prompt?
 
 ---@alias acp.Listed { id: string, cwd: string, title?: string, updated_ms: integer }
@@ -60,6 +61,41 @@ function methods.named(connection, params)
     or peers.refuse(peers.NOT_FOUND, "no session with this id is open")
 end
 
+--- Notes that the agent does not get some of the client's MCP servers. That is shown with the next
+--- prompt: a client drops updates for a session that it does not know yet.
+---@param conversation acp.Conversation
+---@param names string[]
+---@param why string
+function methods.leave_out(conversation, names, why)
+  conversation.left_out = conversation.left_out or {}
+  for _, name in ipairs(names) do
+    conversation.left_out[name] = why
+  end
+end
+
+---@param connection acp.Connection
+---@param conversation acp.Conversation
+local function show_left_out(connection, conversation)
+  local left_out = conversation.left_out or {}
+  conversation.left_out = nil
+  for _, name in ipairs(tables.sorted_keys(left_out)) do
+    local warning = translate.warning("left out the MCP server " .. name, left_out[name])
+    methods.show(connection, conversation, warning)
+  end
+end
+
+--- The result of a request that has opened a session.
+---@param connection acp.Connection
+---@param conversation acp.Conversation
+---@param params table
+---@return table
+local function opened(connection, conversation, params)
+  local _, remote = translate.mcp_config(params.mcpServers)
+  local why = "It would run outside the sandbox. To allow that, name it with --mcp-config."
+  methods.leave_out(conversation, remote, why)
+  return connection:describe(conversation)
+end
+
 --- Cancels the client's prompt, if it has one.
 ---@param connection acp.Connection
 ---@param conversation acp.Conversation
@@ -101,18 +137,18 @@ function METHODS.initialize(connection, params)
 end
 
 METHODS["session/new"] = function(connection, params)
-  local conversation = connection:create(params.cwd, translate.mcp_config(params.mcpServers))
-  return tables.merge(connection:describe(conversation), { sessionId = conversation.id })
+  local conversation = connection:create(params.cwd, (translate.mcp_config(params.mcpServers)))
+  return tables.merge(opened(connection, conversation, params), { sessionId = conversation.id })
 end
 
 METHODS["session/resume"] = function(connection, params)
-  return connection:describe(connection:reopen(params))
+  return opened(connection, connection:reopen(params), params)
 end
 
 METHODS["session/load"] = function(connection, params)
   local conversation = connection:reopen(params)
   connection:replay(conversation)
-  return connection:describe(conversation)
+  return opened(connection, conversation, params)
 end
 
 METHODS["session/list"] = function(connection, params)
@@ -133,6 +169,7 @@ METHODS["session/prompt"] = function(connection, params)
   if said.text:match("^%s*/(%S+)%s*$") == translate.VERDICT_COMMAND then
     return give_verdict(connection, conversation)
   end
+  show_left_out(connection, conversation)
   local prompt = conversation:prompt(said)
   connection.prompts[conversation] = prompt
   local outcome = prompt.outcome:await()

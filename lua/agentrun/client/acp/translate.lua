@@ -269,24 +269,26 @@ function translate.prompt(blocks)
 end
 
 --- The document for --mcp-config, or nil if there is no server. One that is reached by URL would
---- work for the agent outside the sandbox.
+--- work for the agent outside the sandbox. Zed sends those whatever we declare, so they are left
+--- out, not refused.
 ---@param servers any
 ---@return table?
+---@return string[] left_out
 function translate.mcp_config(servers)
-  local by_name = {}
+  local by_name, left_out = {}, {}
   for _, server in field.objects(servers) do
     local name, env = tostring(server.name), {}
-    if not field.string(server.command) then
-      local problem = "the MCP server %s would run outside the sandbox; "
-        .. "remove it from the client, or name it with --mcp-config"
-      peer.refuse(peer.INVALID_PARAMS, problem:format(name))
-    end
     for _, variable in field.objects(server.env) do
       env[tostring(variable.name)] = variable.value
     end
-    by_name[name:gsub("[^%w_-]", "_")] = { command = server.command, args = server.args, env = env }
+    if field.string(server.command) then
+      by_name[name:gsub("[^%w_-]", "_")] =
+        { command = server.command, args = server.args, env = env }
+    else
+      left_out[#left_out + 1] = name
+    end
   end
-  return next(by_name) and { mcpServers = by_name }
+  return next(by_name) and { mcpServers = by_name }, left_out
 end
 
 return translate
