@@ -69,7 +69,30 @@ for way in "--backend bubblewrap" "--backend landlock" "--sandbox off"; do
     grep -E '^\{[^{]*"type":"(start|end)"' | sed "s/^/${way#* } /"
   echo "${way#* } did" $(cat /project/did)
 done
+mount -t cgroup2 none /sys/fs/cgroup && cd /sys/fs/cgroup
+echo +memory +pids +cpu >cgroup.subtree_control
+mkdir delegated && chown -R user delegated
+for backend in bubblewrap landlock; do
+  rm -f /project/*
+  run="agentrun exec --format jsonl --cwd /project --backend $backend"
+  run="$run --memory 24M --pids 8 --cpus 0.9 -- hog"
+  sh -c 'echo 0 >delegated/cgroup.procs && exec su -p user -c "exec $0"' "$run" |
+    sed "s/^/limited-$backend /"
+  echo "limited-$backend did" $(cat /project/did)
+  left=$(ls delegated | grep agentrun; cat delegated/cgroup.subtree_control)
+  echo "limited-$backend left [$left]"
+done
 reboot -f
+]]
+
+local HOG = [[#!/bin/sh
+for size in 4M 48M; do
+  dd if=/dev/zero of=/dev/null bs=$size count=1 && echo $size >>did
+done
+for count in 2 12; do
+  (for _ in $(seq $count); do sleep 60 >/dev/null 2>&1 & done) && echo $count >>did
+done
+exit 0
 ]]
 
 local AGENT = {
@@ -87,6 +110,7 @@ local function boot()
       init = INIT,
       job = JOB,
       ["bin/claude"] = fake.script(AGENT),
+      ["bin/hog"] = HOG,
       ["etc/passwd"] = "root:x:0:0::/:/bin/sh\nuser:x:1000:1000::/home/user:/bin/sh\n",
       ["etc/group"] = "root:x:0:\nuser:x:1000:\n",
       ["etc/ssl/certs/ca-certificates.crt"] = fs.read("/etc/ssl/certs/ca-certificates.crt"),
@@ -129,6 +153,19 @@ describe("in a microVM on Debian's kernel, as an ordinary user", function()
   for _, backend in ipairs({ "bubblewrap", "landlock" }) do
     it(backend .. " lets the agent work, and keeps it from files, ports and the key", function()
       assert.same({ backend, "worked" }, { outcome(backend) })
+    end)
+
+    it(backend .. " is held to its limits by a delegated cgroup of version 2", function()
+      console = console or boot()
+      local lines = {}
+      for line in console:gmatch("\nlimited%-" .. backend .. " ([^\n]*)") do
+        lines[#lines + 1] = line
+      end
+      local said = table.concat(lines, "\n")
+      assert(said:find("\ndid 4M 2\nleft %[%]$"), console)
+      assert.matches("%-%-memory 24M exceeded", said)
+      assert.matches("%-%-pids 8 reached", said)
+      assert.not_matches("is measured", said)
     end)
   end
 
