@@ -16,6 +16,18 @@ describe("checks", function()
     assert.same({ "check", "Done." }, { run.ending.reason, run.ending.result })
   end)
 
+  it("keep all the output of one that fails, masked, and mark a gap past the limit", function()
+    local early = 'echo "not ok 1 - $A_TOKEN"; echo " got 7"; seq -f "ok %g no FAIL" 3000; false'
+    local checks = { "--check", early, "--check", "seq 300000; false", "--check", "seq 9000" }
+    local run = fake.run(fake.doing(), { "--env", "A_TOKEN=s3cr3t-v4lue-9", table.unpack(checks) })
+    local first, huge, passed = table.unpack(run:expect(1):all("check"))
+    assert.matches("^not ok 1 [^\n]*\n got 7$", first.excerpt)
+    assert.matches("^not ok 1 .*\nok 1500 .*\nok 3000 no FAIL$", first.output)
+    assert.not_matches("s3cr3t", first.output .. first.excerpt)
+    assert.matches("^1\n2\n.*%[agentrun: 940319 bytes are left out here.*\n300000$", huge.output)
+    assert.is_nil(passed.output)
+  end)
+
   it("have the run's variables and the setup's caches, but no model and no agent's home", function()
     local check = '[ "$A" = 1 ] && [ -e ~/cache ] && [ ! -e ~/planted ] && [ ! -e /tmp/planted ] '
       .. '&& [ -z "$ANTHROPIC_API_KEY" ] && [ "$(cat ~/cache)" = setup ]'

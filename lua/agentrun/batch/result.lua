@@ -133,26 +133,13 @@ function result.begin(task, previous, settings)
   return begun
 end
 
---- There is no total if one model has no price, but what the others have cost is spent.
----@param usage table
----@return number?
-local function known_cost_usd(usage)
-  local sum
-  for _, counts in pairs(usage.by_model or {}) do
-    if counts.cost_usd then
-      sum = (sum or 0) + counts.cost_usd
-    end
-  end
-  return usage.cost_usd or sum
-end
-
 --- Adds what some model calls have taken.
 ---@param begun batch.Result
 ---@param usage table
 function result.charge(begun, usage)
   local tokens = (units.input_total(usage) or 0) + (usage.output_tokens or 0)
   begun.tokens = begun.tokens + math.floor(tokens)
-  local cost_usd = known_cost_usd(usage)
+  local cost_usd = units.known_cost_usd(usage)
   if cost_usd then
     begun.cost_usd = (begun.cost_usd or 0) + cost_usd
   end

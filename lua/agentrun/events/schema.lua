@@ -59,7 +59,8 @@ schema.EVENTS = {
   },
   notice = { "level:text code:text message:text", from_adapter = true },
   check = {
-    "name:text passed:flag detail:text duration_ms:number kind:text | failing:failing_test[]?",
+    [[name:text passed:flag detail:text duration_ms:number kind:text
+      | failing:failing_test[]? excerpt:text? output:text?]],
     fixed = true,
   },
   tests = {

@@ -4,6 +4,7 @@ local async = require("agentrun.base.async")
 local calls = require("agentrun.events.calls")
 local events = require("agentrun.events")
 local layer = require("agentrun.config.layer")
+local outputs = require("agentrun.verdict.output")
 local strict_shell = require("agentrun.base.text.strict_shell")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
@@ -36,10 +37,10 @@ local REWRITE_ADVICE = "Give the check the form that only reports, such as --che
 ---@param process agentrun.Process
 ---@param on_output? fun(text: string)
 ---@return string
-local function read_ending(redactor, process, on_output)
-  local mask, kept = redactor:stream(), ""
+local function read_output(redactor, process, on_output)
+  local mask, kept = redactor:stream(), outputs.keeper()
   local function keep(text)
-    kept = assert(calls.ending(kept .. text))
+    kept:add(text)
     if on_output then
       on_output(text)
     end
@@ -48,7 +49,7 @@ local function read_ending(redactor, process, on_output)
     keep(mask(chunk))
   end
   keep(mask())
-  return (kept:match("^.*%S") or "")
+  return (kept:text():match("^.*%S") or "")
 end
 
 ---@param outcome core.Outcome
@@ -78,15 +79,16 @@ function checks.run(entry, spawn, redactor, timeout_ms, on_output)
     is_operators = entry.layer.rank > layer.RANK.project,
     folder = entry.value.folder,
   })
-  local output, exit_code, has_expired = "", nil, false
+  local whole, exit_code, has_expired = "", nil, false
   if process then
     process.job:set_clock("timeout", timeout_ms)
     process.stdin:close()
-    local reading = async.spawn(read_ending, redactor, process, on_output)
+    local reading = async.spawn(read_output, redactor, process, on_output)
     local outcome = process:wait(reading)
-    problem, output = failure_of(outcome, timeout_ms), reading:await()
+    problem, whole = failure_of(outcome, timeout_ms), reading:await()
     exit_code, has_expired = outcome.exit_code, outcome.expired ~= nil
   end
+  local output = assert(calls.ending(whole))
   local detail = output
   if problem and detail ~= "" then
     detail = detail .. "\n" .. problem
@@ -96,6 +98,9 @@ function checks.run(entry, spawn, redactor, timeout_ms, on_output)
   local result =
     { name = entry.value.name or entry.value.line, passed = not problem, detail = detail }
   result.duration_ms = system.monotonic_ms() - started_ms
+  if problem then
+    result.excerpt, result.output = outputs.excerpt(whole), whole ~= output and whole or nil
+  end
   return {
     result = result,
     problem = problem,

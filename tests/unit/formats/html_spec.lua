@@ -84,7 +84,7 @@ describe("the html format in Chromium", function()
     )
     assert.same({
       verdict = "Failed check",
-      sections = "checks task timeline changes hosts usage run",
+      sections = "checks changes task timeline hosts usage run",
       failure = { "not ok 3 - rounds the total\n1 failing" },
       failure_in_sight = true,
       subagent = { "explore#1" },
@@ -160,6 +160,36 @@ describe("the html format in Chromium", function()
 end)
 
 describe("the html format", function()
+  local function answers(events)
+    local list = page_of(events):match('<dl class="answers">(.-)</dl>')
+    return (list:gsub("</d[td]>", "|"):gsub("<.->", ""))
+  end
+
+  it("opens with the evidence, the changes and the cost", function()
+    assert.equal(
+      "Evidence|A check failed||Changes|2 files +2 −1|src/cart.js, logo.png|Cost|$0.0437||",
+      answers(formats.sample())
+    )
+  end)
+
+  it("says that nothing changed, and what is not known", function()
+    local ending = { type = "end", status = "finished", evidence = "none" }
+    local idle = answers({ { type = "changes", files = {} }, ending })
+    assert.matches("No checks|.*|Nothing changed|.*Cost|Unknown|", idle)
+    ending.usage = { by_model = { a = { cost_usd = 0.5 }, b = { output_tokens = 9 } } }
+    assert.matches("Changes|Not measured|.*Cost|%$0.5000%+|at least", answers({ ending }))
+    assert.matches("Cost|None|", answers({ { type = "end", status = "rejected" } }))
+  end)
+
+  it("opens a failed check on what failed, and holds its whole output as text", function()
+    local events = formats.sample()
+    events[16].excerpt, events[16].output = "not ok <1>", "<first>"
+    local order = 'failures">not ok &lt;1&gt;.*1 failing.*Whole output</summary><pre>&lt;first&gt;'
+    assert.matches(order, page_of(events))
+    events[16].failing = { { id = "rounds", message = "107 ~= 108" } }
+    assert.matches('failures"><li><b>rounds</b><span>107 ~= 108', page_of(events))
+  end)
+
   it("keeps both ends of a huge run, and counts what lies between", function()
     local page = page_of(formats.long(12000))
     assert.truthy(page:find("step-1<", 1, true) and page:find("step-12000<", 1, true))

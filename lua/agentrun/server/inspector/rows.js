@@ -134,10 +134,16 @@ export function factList(facts) {
   return tag("dl.facts", {}, pairs);
 }
 
-/** @param {{ id: string, message: ?string }[]} tests */
-function failingTests(tests) {
-  const lines = tests.map(({ id, message }) => `failed ${id}${message ? `: ${message}` : ""}`);
-  return block(lines.join("\n"));
+/** What failed comes first. The output follows, scrolled to its end. @param {RunEvent} check */
+function checkBody({ passed, failing, excerpt, detail, output }) {
+  const tests = (passed ? [] : (failing ?? [])).map(({ id, message }) =>
+    tag("li", {}, tag("b", {}, id), tag("span.prose", {}, message)),
+  );
+  return [
+    tests[0] ? tag("ul.failures", {}, tests) : block(excerpt, "failures"),
+    tag("div.ending", { tabindex: 0 }, tag("pre", {}, detail)),
+    output && tag("details.whole", {}, tag("summary", {}, "Whole output"), tag("pre", {}, output)),
+  ];
 }
 
 /** @type {Record<string, (event: RunEvent) => Row | false>} for the events that make one row */
@@ -183,14 +189,14 @@ export const ROWS = {
       problem: status,
       meta: duration(duration_ms),
     },
-  check: ({ kind, name, passed, detail, duration_ms, failing }) => ({
+  check: ({ kind, name, passed, detail, duration_ms, ...more }) => ({
     look: "check",
     kind,
     title: name,
     problem: !passed && "failed",
     badge: tag("span.badge", {}, "passed"),
     meta: duration(duration_ms),
-    body: detail && (() => [!passed && failing?.[0] && failingTests(failing), block(detail)]),
+    body: detail && (() => checkBody({ passed, detail, ...more })),
     isOpen: !passed,
   }),
 };

@@ -4,17 +4,15 @@ import { diffLines } from "./changes.js";
 import { tag } from "./dom.js";
 import { clipped } from "./rows.js";
 import { plural } from "./units.js";
+import wording from "./wording.js";
 
 const MAX_ROWS = 200;
 const OPEN_FILES = 10;
 
 /** @param {Record<string, any>} test */
 function doubtAbout({ after, original }) {
-  if (!after) return "no longer runs";
-  if (after === "skipped") return "is now skipped";
-  if (after === "failed") return "fails, though its check passes";
-  if (original === "failed") return "fails as it was, and passes only as changed";
-  return "passes only as changed";
+  const { doubts } = wording;
+  return doubts[after ?? "gone"] ?? (original === "failed" ? doubts.original : doubts.changed);
 }
 
 /** @param {Record<string, any>} test */

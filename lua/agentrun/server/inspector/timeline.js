@@ -223,7 +223,7 @@ export class Timeline {
       this.#latestChanges = changesCard(changes.files, () => this.#fetchPatch(event, start));
       this.element.append(this.#latestChanges.element);
     }
-    this.element.append(verdictCard(event));
+    this.element.append(verdictCard(event, this.#run));
     this.#run = newRun();
   }
 }

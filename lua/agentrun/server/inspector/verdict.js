@@ -1,34 +1,80 @@
-// A run's verdict, on the card of the HTML report.
+// A run's verdict, in the words and on the card of the HTML report.
 
 import { tag } from "./dom.js";
 import { clipped } from "./rows.js";
-import { duration, usageFigures } from "./units.js";
+import { duration, plural, usageFigures } from "./units.js";
 import { figureCells } from "./widgets.js";
+import wording from "./wording.js";
 
-// An icon is a path for a square of 24 units.
-const LOOKS = {
-  finished: { title: "Finished", tone: "good", icon: "M6 12.5l4 4 8-9" },
-  review: { title: "Needs review", tone: "warn", icon: "M12 6v8M12 18h0" },
-  failed: { title: "Failed", tone: "bad", icon: "M7 7l10 10M17 7L7 17" },
-  rejected: { title: "Rejected", tone: "bad", icon: "M6 12h12" },
-  timeout: { title: "Timed out", tone: "warn", icon: "M12 6v6.5l4 2.5" },
-  limit: { title: "Stopped at a limit", tone: "warn", icon: "M5 12h9M11 8l4 4-4 4M19 6v12" },
-  interrupted: { title: "Interrupted", tone: "warn", icon: "M9 7v10M15 7v10" },
-};
+/**
+ * @typedef {import("./api.js").RunEvent} RunEvent
+ * @typedef {{ value: import("./dom.js").Content, note?: string, tone?: string }} Answer
+ */
+
+const NAMED_FILES = 3;
 
 /** @param {string} status */
 export function lookOf(status) {
-  return LOOKS[status] ?? { title: status, tone: "calm", icon: "M6 12h0M12 12h0M18 12h0" };
+  return wording.statuses[status] ?? { ...wording.statuses.running, title: status };
 }
 
-/** @param {import("./api.js").RunEvent} end */
-export function verdictCard(end) {
-  const { status, reason, detail, evidence_detail, advice, overridden, duration_ms, usage } = end;
+/** @param {RunEvent} end @returns {Answer} */
+function evidenceAnswer({ evidence, reason, evidence_detail }) {
+  const answer = wording.evidence[evidence] ?? wording.evidence[reason] ?? wording.evidence.other;
+  return { ...answer, note: evidence_detail || answer.note };
+}
+
+/**
+ * @param {RunEvent} end
+ * @param {{ changes?: RunEvent, start?: number }} run
+ * @returns {Answer}
+ */
+function changesAnswer({ status }, { changes, start }) {
+  if (!changes && status === "rejected") return wording.never_started;
+  if (!changes) return start ? wording.unmeasured : { value: "Not among these events" };
+  const { files } = changes;
+  if (!files[0]) return wording.no_changes;
+  const work = files.filter((file) => !file.ignored);
+  const [ignored, more] = [files.length - work.length, files.length - NAMED_FILES];
+  const total = (key) => files.reduce((sum, file) => sum + (file[key] ?? 0), 0);
+  const [added, removed] = [total("added_lines"), total("removed_lines")];
+  const counts = [tag("span.plus", {}, `+${added}`), " ", tag("span.minus", {}, `−${removed}`)];
+  const names = files.slice(0, NAMED_FILES).map((file) => file.path);
+  return {
+    value: [
+      plural(work.length, "file"),
+      ignored > 0 && `, ${ignored} ignored`,
+      added + removed > 0 && [" ", tag("span.meta", {}, counts)],
+    ],
+    note: names.join(", ") + (more > 0 ? ` and ${more} more` : ""),
+  };
+}
+
+/** @param {RunEvent} end @returns {Answer} */
+function costAnswer({ status, usage }) {
+  if (usage?.cost_usd != null) return { value: `$${usage.cost_usd.toFixed(4)}` };
+  const known = Object.values(usage?.by_model ?? {}).reduce((sum, of) => sum + of.cost_usd, 0);
+  if (known > 0) return { ...wording.partial_cost, value: `$${known.toFixed(4)}+` };
+  return status === "rejected" ? wording.never_started : wording.unknown_cost;
+}
+
+/** @param {string} name @param {Answer} answer */
+function answerCell(name, { value, note, tone = "neutral" }) {
+  const cells = [tag("dt", {}, name), tag("dd.value", {}, value), tag("dd", {}, note)];
+  return tag(`div.${tone}`, {}, cells);
+}
+
+/**
+ * @param {RunEvent} end
+ * @param {{ changes?: RunEvent, start?: number }} run what has been seen of it
+ */
+export function verdictCard(end, run) {
+  const { status, reason, detail, advice, overridden, duration_ms, usage } = end;
   const { title, tone, icon } = lookOf(status);
   const aside = (name, text) => tag("p.aside", {}, tag("b", {}, name), tag("span", {}, text));
   const figures = [
     duration_ms && ["Duration", duration(duration_ms)],
-    ...usageFigures(usage),
+    ...usageFigures({ ...usage, cost_usd: null }),
   ].filter(Boolean);
   return tag(
     `section.card.verdict.${tone}`,
@@ -39,9 +85,15 @@ export function verdictCard(end) {
       tag("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, tag("path", { d: icon })),
       tag("h1", { "aria-level": 2 }, title, reason && [" ", tag("code", {}, reason)]),
       detail && tag("p.prose", {}, clipped(detail)),
-      evidence_detail && aside("Tests", evidence_detail),
       advice && aside("Next", advice),
       overridden && aside("Script", `changed the verdict from ${overridden}`),
+    ),
+    tag(
+      "dl.answers",
+      {},
+      answerCell("Evidence", evidenceAnswer(end)),
+      answerCell("Changes", changesAnswer(end, run)),
+      answerCell("Cost", costAnswer(end)),
     ),
     figures[0] && tag("dl.figures", {}, figureCells(figures)),
   );

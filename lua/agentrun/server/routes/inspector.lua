@@ -1,7 +1,9 @@
 -- The inspector's files. They hold no secret, so they are open: the page asks for the token.
 
 local failure = require("agentrun.base.failure")
+local json = require("agentrun.core.json")
 local tables = require("agentrun.base.tables")
+local wording = require("agentrun.report.formats.common.wording")
 
 --- The page may load our files and call our routes. It cannot turn a string into markup.
 local HEADERS = {
@@ -13,7 +15,11 @@ local HEADERS = {
   ["Referrer-Policy"] = "no-referrer",
 }
 
-local SHARED = { ["page.css"] = "agentrun.report.formats.html.page.css" }
+--- What the inspector has in common with the HTML report.
+local SHARED = {
+  ["page.css"] = require("agentrun.report.formats.html.page.css"),
+  ["wording.js"] = ("export default %s;\n"):format(json.encode(wording)),
+}
 
 ---@param path string
 ---@param extension string
@@ -29,8 +35,9 @@ local function file_route(path, extension, media_type, summary)
     replies = { [200] = media_type },
     handle = function(_, request)
       local name = (request.params.name or "index") .. extension
-      local is_there, bytes = pcall(require, SHARED[name] or ("agentrun.server.inspector." .. name))
-      failure.unless("not_found", is_there, "the inspector has no such file; open /ui/")
+      local is_own, own = pcall(require, "agentrun.server.inspector." .. name)
+      local bytes = is_own and own or SHARED[name]
+      failure.unless("not_found", bytes, "the inspector has no such file; open /ui/")
       request.reply_headers = tables.merge(request.reply_headers, HEADERS)
       request:reply(200, media_type .. "; charset=utf-8", bytes)
     end,

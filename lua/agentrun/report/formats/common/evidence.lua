@@ -4,6 +4,7 @@ local field = require("agentrun.report.formats.common.field")
 local patch = require("agentrun.base.text.patch")
 local tables = require("agentrun.base.tables")
 local units = require("agentrun.report.formats.common.units")
+local wording = require("agentrun.report.formats.common.wording")
 
 local evidence = {}
 
@@ -69,16 +70,10 @@ end
 ---@param test agentrun.Test
 ---@return string
 local function doubt_about(test)
-  if not test.after then
-    return "no longer runs"
-  elseif test.after == "skipped" then
-    return "is now skipped"
-  elseif test.after == "failed" then
-    return "fails, though its check passes"
-  elseif test.original == "failed" then
-    return "fails as it was, and passes only as changed"
-  end
-  return "passes only as changed"
+  local doubts = wording.doubts
+  return doubts[test.after or "gone"]
+    or test.original == "failed" and doubts.original
+    or doubts.changed
 end
 
 --- Honest work changes tests too, so the files are shown only if the verdict rests on them.
@@ -176,7 +171,13 @@ end
 ---@return string
 function evidence.failure(check, max_bytes)
   local names = table.concat(evidence.test_lines(check.failing, "failed"), "\n")
-  return units.join("\n\n", names, field.tail(check.detail, max_bytes))
+  local ending = field.tail(check.detail, max_bytes)
+  local is_missed = names == "" and check.excerpt and not ending:find(check.excerpt, 1, true)
+  local excerpt = is_missed and field.head(assert(check.excerpt), max_bytes // 2)
+  if excerpt and #check.detail > max_bytes // 2 then
+    return excerpt .. "\n\n" .. field.tail(check.detail, max_bytes // 2)
+  end
+  return units.join("\n\n", names, ending)
 end
 
 return evidence

@@ -5,22 +5,12 @@ local evidence = require("agentrun.report.formats.common.evidence")
 local field = require("agentrun.report.formats.common.field")
 local hosts = require("agentrun.report.formats.common.hosts")
 local units = require("agentrun.report.formats.common.units")
+local wording = require("agentrun.report.formats.common.wording")
 
 local MAX_ITEMS = 500
 local MAX_LINE_BYTES = 1000
 local MAX_OUTPUT_BYTES = 8 * 1024
 local MAX_TEXT_BYTES = 100 * 1000
-
-local TITLES = {
-  finished = "Finished",
-  review = "Needs review",
-  failed = "Failed",
-  rejected = "Rejected",
-  timeout = "Timed out",
-  limit = "Stopped at a limit",
-  interrupted = "Interrupted",
-  running = "Still running",
-}
 
 --- The first items of a list. `total` also counts those that were not kept.
 ---@class formats.List<T>: { [integer]: T, total: integer }
@@ -30,6 +20,8 @@ local TITLES = {
 ---@field name string
 ---@field passed boolean
 ---@field detail string
+---@field excerpt? string the lines of its output that look like failures
+---@field output? string all of it, where `detail` is only its end
 ---@field failing formats.List<formats.Test>
 ---@field duration_ms? number
 
@@ -117,6 +109,8 @@ function summary.check(event)
     name = short_line(event.name) or "(unnamed)",
     passed = event.passed,
     detail = field.tail(field.text(event.detail), MAX_OUTPUT_BYTES),
+    excerpt = short_text(event.excerpt, MAX_OUTPUT_BYTES),
+    output = event.output and field.text(event.output),
     failing = evidence.failing(event),
     duration_ms = event.duration_ms,
   }
@@ -216,7 +210,7 @@ take["end"] = function(run, event)
   run.ending = event
   run.verdict = {
     status = short_line(event.status) or "unknown",
-    title = TITLES[event.status],
+    title = (wording.statuses[event.status] or {}).title,
     reason = short_line(event.reason),
     detail = short_text(event.detail, MAX_OUTPUT_BYTES),
     advice = short_line(event.advice),
@@ -267,7 +261,7 @@ function summary.add(state, event)
     or setmetatable({
       start = check({ type = "start" }),
       ending = check({ type = "end" }),
-      verdict = { status = "running", title = TITLES.running },
+      verdict = { status = "running", title = wording.statuses.running.title },
       setup = { total = 0 },
       failed = { total = 0 },
       passed = { total = 0 },

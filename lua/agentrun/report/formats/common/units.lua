@@ -83,6 +83,19 @@ function units.input_total(counts)
   return (fresh or read or written) and (fresh or 0) + (read or 0) + (written or 0)
 end
 
+--- There is no total if one model has no price, but what the others have cost is spent.
+---@param usage table
+---@return number?
+function units.known_cost_usd(usage)
+  local sum
+  for _, counts in pairs(usage.by_model or {}) do
+    if counts.cost_usd then
+      sum = (sum or 0) + counts.cost_usd
+    end
+  end
+  return usage.cost_usd or sum
+end
+
 --- Each figure of a usage, ready to show. One that is not known is nil.
 ---@param usage? agentrun.Counts
 ---@return { input?: string, output?: string, cached?: string, cost?: string }

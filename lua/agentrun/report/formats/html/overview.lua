@@ -1,9 +1,10 @@
 -- The parts of the page that come straight from the summary: verdict, checks, hosts and facts.
 
-local evidence = require("agentrun.report.formats.common.evidence")
+local answers = require("agentrun.report.formats.html.answers")
 local field = require("agentrun.report.formats.common.field")
 local markup = require("agentrun.report.formats.common.markup")
 local parts = require("agentrun.report.formats.html.parts")
+local tables = require("agentrun.base.tables")
 local units = require("agentrun.report.formats.common.units")
 
 local tag = markup.tag
@@ -24,10 +25,12 @@ function overview.verdict(run)
     return index <= MAX_WARNINGS and tag("p.aside", tag("b", "Note"), tag("span", warning))
   end)
   local reason = verdict.reason and { " ", tag("code", verdict.reason) }
+  local figures = tables.collect(run:figures(), function(figure)
+    return figure[1] ~= "Cost" and figure
+  end)
   return parts.verdict(verdict.status, {
     tag("h1", verdict.title or verdict.status, reason),
     verdict.detail and tag("p.prose", verdict.detail) or false,
-    verdict.shown and tag("p.aside", tag("b", "Tests"), tag("span", verdict.shown)) or false,
     verdict.advice and tag("p.aside", tag("b", "Next"), tag("span", verdict.advice)) or false,
     verdict.overridden and tag(
       "p.aside",
@@ -37,7 +40,24 @@ function overview.verdict(run)
     warnings,
     run.warnings.total > MAX_WARNINGS
       and tag("p.aside", tag("b"), "More notes are in the timeline."),
-  }, run:figures())
+  }, figures, answers(run))
+end
+
+--- What failed comes first. The output follows, scrolled to its end.
+---@param check formats.Check
+---@return formats.Markup|false
+local function check_body(check)
+  local tests = markup.each(check.failing, function(test)
+    return tag("li", tag("b", test.id), test.note and tag("span", test.note))
+  end)
+  local more = parts.left_out(check.failing.total - #tests, "test")
+  local failures = tests[1] and tag("ul.failures", tests, more and tag("li", more))
+    or check.excerpt and tag("pre.failures", check.excerpt)
+  local output = check.detail ~= ""
+    and tag("div.ending", { tabindex = 0 }, tag("pre", check.detail))
+  local whole = check.output
+    and tag("details.whole", tag("summary", "Whole output"), tag("pre", check.output))
+  return (failures or output) and tag("div.body", failures, output, whole)
 end
 
 ---@param run formats.Summary
@@ -51,11 +71,7 @@ function overview.checks(run)
       tag("span.badge", check.passed and "passed" or "failed"),
       tag("span.meta", units.duration(check.duration_ms)),
     }
-    local names = table.concat(evidence.test_lines(check.failing, "failed"), "\n")
-    local blocks = markup.each({ names, check.detail }, function(text)
-      return text ~= "" and tag("pre", text)
-    end)
-    local body = index <= MAX_OUTPUTS and (blocks[1] or blocks[2]) and tag("div.body", blocks)
+    local body = index <= MAX_OUTPUTS and check_body(check)
     return parts.row(check.passed and "check" or "check.problem", line, body, not check.passed)
   end)
   local total = #checks + left_out

@@ -2,20 +2,9 @@
 
 local markup = require("agentrun.report.formats.common.markup")
 local units = require("agentrun.report.formats.common.units")
+local wording = require("agentrun.report.formats.common.wording")
 
 local tag = markup.tag
-
--- A tone, and a path for a square of 24 units.
-local LOOKS = {
-  finished = { "good", "M6 12.5l4 4 8-9" },
-  review = { "warn", "M12 6v8M12 18h0" },
-  failed = { "bad", "M7 7l10 10M17 7L7 17" },
-  rejected = { "bad", "M6 12h12" },
-  timeout = { "warn", "M12 6v6.5l4 2.5" },
-  limit = { "warn", "M5 12h9M11 8l4 4-4 4M19 6v12" },
-  interrupted = { "warn", "M9 7v10M15 7v10" },
-}
-local OTHER_LOOK = { "calm", "M6 12h0M12 12h0M18 12h0" }
 
 local parts = {}
 
@@ -29,17 +18,19 @@ local parts = {}
 ---@param status string decides its colour and its icon
 ---@param words any[] the heading, and what stands under it
 ---@param figures string[][] each a name and a value
+---@param answers? formats.Markup
 ---@return formats.Markup
-function parts.verdict(status, words, figures)
-  local look = LOOKS[status] or OTHER_LOOK
+function parts.verdict(status, words, figures, answers)
+  local look = wording.statuses[status] or wording.statuses.running
   local icon =
-    tag("svg", { viewBox = "0 0 24 24", ["aria-hidden"] = "true" }, tag("path", { d = look[2] }))
+    tag("svg", { viewBox = "0 0 24 24", ["aria-hidden"] = "true" }, tag("path", { d = look.icon }))
   local cells = markup.each(figures, function(figure)
     return tag("div", tag("dt", figure[1]), tag("dd", figure[2]))
   end)
   return tag(
-    "header.card.verdict." .. look[1],
+    "header.card.verdict." .. look.tone,
     tag("div.outcome", icon, words),
+    answers,
     cells[1] and tag("dl.figures", cells)
   )
 end
