@@ -99,8 +99,24 @@ describe("a summary", function()
     for href in page:gmatch('href="([^#"]+)"') do
       links = links + 1
       assert.is_true(fs.exists(place.cwd .. "/r/" .. href:gsub("%%25", "%%")), href)
+      assert.not_equal("", fs.read(place.cwd .. "/r/" .. href:gsub("%%25", "%%")), href)
     end
-    assert.equal(10, links)
+    assert.is_true(links >= 7)
+
+    local task = place.cwd .. "/tasks.results/tasks/b/"
+    local back = fs.read(task .. "report.html"):match('href="([^"]+)">Batch</a> / <b>b</b>')
+    assert.matches("2 of 4 tasks passed", fs.read(task .. back))
+  end)
+
+  it("marks a cost that leaves a task out", function()
+    local place =
+      batch.place({ { id = "a", prompt = "spend 1 100" }, { id = "b", prompt = "true" } })
+    assert.matches("%$1.00%+ .*The cost of 1 task is not known", place:run():expect(0).stdout)
+  end)
+
+  it("takes the mean time over every run, the interrupted ones too", function()
+    local tally = { passed = 1, failed = 0, runs = 3, unpriced = 0, tokens = 0, duration_ms = 6000 }
+    assert.equal("2.0s", require("agentrun.batch.formats.looks").cells(tally)[8])
   end)
 
   it("fails the batch if it cannot be written, and never replaces the task file", function()

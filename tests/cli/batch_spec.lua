@@ -349,6 +349,10 @@ describe("a batch's budget", function()
     local place = batch.place(batch.alike(2, "spend 3 1; await go"))
     place:run("--budget", "4"):expect(1)
     assert.is_true(place:result("t1").over_budget)
+    assert.matches(
+      "a higher %-%-budget%.",
+      fs.read(place.cwd .. "/tasks.results/tasks/t1/report.html")
+    )
     assert.matches("--max-cost 2 exceeded", place:result("t2").detail, 1, true)
     place:release("go")
     place:run("--budget", "20"):expect(0)

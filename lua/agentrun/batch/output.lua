@@ -2,6 +2,7 @@
 
 local console = require("agentrun.base.console")
 local failure = require("agentrun.base.failure")
+local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local host = require("agentrun.base.host")
 local layer = require("agentrun.config.layer")
@@ -14,6 +15,7 @@ local values = require("agentrun.config.values")
 
 local output = {}
 
+local PAGE = "batch.html"
 local FORMATS = { "text", "json", "junit", "html" }
 
 ---@class batch.View
@@ -74,6 +76,24 @@ local function write_report(summary, report)
     return nil, ("cannot write %s: %s"):format(report.target.path, message)
   end
   return report.target:write(assert(temp))
+end
+
+--- Keeps a page with the results, to which each task's report links back.
+---@param summary batch.Summary of one folder
+function output.keep_page(summary)
+  local folder, pieces = summary.folders[1], {}
+  require("agentrun.batch.formats.html")(summary, {
+    folder = folder,
+    color = false,
+    write = function(text)
+      table.insert(pieces, text)
+    end,
+  })
+  local name = path.join(folder, PAGE)
+  local written, message = files.write_atomic(name, table.concat(pieces), files.ORDINARY_FILE)
+  if not written then
+    console.err(("agentrun: %s\n"):format(message))
+  end
 end
 
 --- Writes the summary everywhere, and returns the exit code.

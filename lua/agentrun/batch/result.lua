@@ -15,7 +15,7 @@ local MAX_DETAIL_BYTES = 2000
 local SHAPE = json.shape({
   "version", "id", "definition", "runtime", "model", "used_model", "status", "reason", "detail",
   "retryable", "over_budget", "runs", "retried", "cost_usd", "tokens", "duration_ms", "changes",
-  "run_id", "time", "evidence", "evidence_detail",
+  "run_id", "time", "evidence", "evidence_detail", "is_cost_partial",
 })
 
 ---@class batch.Result
@@ -35,6 +35,7 @@ local SHAPE = json.shape({
 ---@field runs integer
 ---@field retried integer how many of --retries it has used
 ---@field cost_usd? number
+---@field is_cost_partial? true some of its tokens have no price
 ---@field tokens integer
 ---@field duration_ms integer
 ---@field changes? table<"files"|"added_lines"|"removed_lines"|"ignored", integer?>
@@ -126,6 +127,7 @@ function result.begin(task, previous, settings)
   if previous then
     begun.runs, begun.duration_ms = previous.runs + 1, previous.duration_ms
     begun.cost_usd, begun.tokens = previous.cost_usd, previous.tokens
+    begun.is_cost_partial = previous.is_cost_partial
     begun.retried = result.wants_retry(previous, settings) and previous.retried + 1
       or previous.status == "interrupted" and previous.retried
       or 0
@@ -140,6 +142,9 @@ function result.charge(begun, usage)
   local tokens = (units.input_total(usage) or 0) + (usage.output_tokens or 0)
   begun.tokens = begun.tokens + math.floor(tokens)
   local cost_usd = units.known_cost_usd(usage)
+  if tokens > 0 and not usage.cost_usd then
+    begun.is_cost_partial = true
+  end
   if cost_usd then
     begun.cost_usd = (begun.cost_usd or 0) + cost_usd
   end

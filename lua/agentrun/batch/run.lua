@@ -93,7 +93,9 @@ function run.start(spec)
     create(spec.run_folder, pending.EVENTS), create(spec.run_folder, run.STDERR)
   local task, given = spec.task, options_of(spec)
   local scratch = set_secrets_apart(given)
-  local first = task.command or { "run", "--batch-task=" .. task.id }
+  local caps = next(spec.caps)
+    and "--batch-caps=" .. table.concat(tables.sorted_keys(spec.caps), ",")
+  local first = task.command or { "run", "--batch-task=" .. task.id, caps }
   local words = tables.concat(first, { task.runtime }, tasks.words(given), { "--" }, task.args)
   local process = failure.unless("usage", subcommand.start(words, true))
   process.input:send(given.prompt or "")

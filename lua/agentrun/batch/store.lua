@@ -1,6 +1,7 @@
 -- The folder of results.
 --
 --   batch.jsonl        a header, then a line for each task of the whole file
+--   batch.html         their summary, as of the last batch or shard to end
 --   tasks/NAME/        a task's result and files. It appears whole, by a rename
 --   .work/SHARD/       a shard's lock, and its runs that are under way; see agentrun.batch.pending
 

@@ -23,6 +23,8 @@ local FIGURES = {
   "duration_ms",
   "proved",
   "review",
+  "runs",
+  "unpriced",
 }
 local TOTALS, GROUP =
   json.shape(FIGURES), json.shape(tables.concat({ "runtime", "model" }, FIGURES))
@@ -38,6 +40,8 @@ local TOTALS, GROUP =
 ---@field review integer of those that failed
 ---@field pass_rate? number of the tasks that are not missing
 ---@field cost_usd? number of those whose cost is known
+---@field unpriced integer the tasks that ran, and whose cost is not all known
+---@field runs integer
 ---@field tokens integer
 ---@field duration_ms integer
 
@@ -53,7 +57,7 @@ local TOTALS, GROUP =
 ---@return batch.Tally
 local function new_tally(shape)
   local tally = { tasks = 0, passed = 0, failed = 0, missing = 0, tokens = 0, duration_ms = 0 }
-  tally.proved, tally.review = 0, 0
+  tally.proved, tally.review, tally.runs, tally.unpriced = 0, 0, 0, 0
   return setmetatable(tally, shape)
 end
 
@@ -64,6 +68,8 @@ local function add(tally, result)
   tally.tasks, tally[outcome] = tally.tasks + 1, tally[outcome] + 1
   tally.proved = tally.proved + (result.evidence == "proved" and 1 or 0)
   tally.review = tally.review + (result.status == "review" and 1 or 0)
+  tally.runs = tally.runs + result.runs
+  tally.unpriced = tally.unpriced + (looks.is_unpriced(result) and 1 or 0)
   tally.tokens = tally.tokens + result.tokens
   tally.duration_ms = tally.duration_ms + result.duration_ms
   tally.cost_usd = result.cost_usd and result.cost_usd + (tally.cost_usd or 0) or tally.cost_usd

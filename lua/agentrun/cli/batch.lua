@@ -95,5 +95,8 @@ return function(request)
     pool.run(batch)
     exit_code = output:write(summaries.of_batch(batch))
   end
+  if batch.store:index() then
+    outputs.keep_page(summaries.of_folders({ batch.store.folder }))
+  end
   return batch.stopped.done and signals.exit_code(batch.stopped:await()) or exit_code
 end

@@ -68,6 +68,7 @@ return {
     },
     internal = {
       { flag = "--batch-task", value = "ID", help = "The run is this task of a batch." },
+      { flag = "--batch-caps", value = "KEYS", help = "These limits are its share of a budget." },
       { flag = "--branch-from", value = "COMMIT", help = "The branch starts here, not at HEAD." },
       { flag = "--branch-later", help = "Only keep the work; the caller makes the branch." },
     },

@@ -101,7 +101,15 @@ local function end_event(run, decided)
     reason = decided.reason,
     retryable = decided.retryable,
     overridden = run.findings.overridden ~= decided.status and run.findings.overridden or nil,
-    advice = advice(decided, run.commits ~= nil, can_continue and run.id or nil),
+    advice = advice(
+      decided,
+      {
+        is_judge = run.commits ~= nil,
+        run_id = can_continue and run.id or nil,
+        batch_caps = run.request.batch_caps,
+      }
+    ),
+    task = run.request.batch_task,
     agent = agent and events.part(
       "verdict",
       { status = agent.status, reason = agent.reason, detail = agent.detail }

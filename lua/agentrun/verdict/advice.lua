@@ -9,7 +9,7 @@ local BY_REASON = {
   model = "Check --model and the provider's status page, then run it again.",
   network = "Check the connection to the provider, and --base-url or your proxy variables.",
   incomplete = "Run it again; if it keeps happening, save the runtime's output with --raw FILE.",
-  crashed = "Read the runtime's stderr above, and try agentrun doctor.",
+  crashed = "Try agentrun doctor, then run it again with --debug to keep the runtime's output.",
   executable = "Install the program, or add its folder with --path.",
   sandbox = "Run agentrun doctor, which tries the sandbox and names the fix.",
   setup = "Read what failed; agentrun doctor --checks tries the setup without a model.",
@@ -45,14 +45,27 @@ local FOR_CONTINUING = {
   interrupted = "To go on: agentrun continue %s -p TEXT",
 }
 
+--- Where the limit was a share of a batch's budget.
+local FOR_SHARES = {
+  cost = "That was its share of the budget: run the batch again with a higher --budget.",
+  tokens = "That was its share of the budget: run the batch again with a higher --budget-tokens.",
+}
+
+---@class agentrun.Circumstances
+---@field is_judge boolean
+---@field run_id? string if the run can be continued
+---@field batch_caps? string the keys of the limits that a batch's budget has set
+
 ---@param decided agentrun.Finding
----@param is_judge boolean
----@param run_id? string if the run can be continued
+---@param run agentrun.Circumstances
 ---@return string?
-return function(decided, is_judge, run_id)
+return function(decided, run)
+  local run_id = run.run_id
   local onward = run_id and (FOR_CONTINUING[decided.reason] or FOR_CONTINUING[decided.status])
-  local usual = decided.advice
-    or is_judge and FOR_JUDGE[decided.reason]
+  local is_share = (run.batch_caps or ""):find("max_" .. tostring(decided.reason), 1, true)
+  local usual = is_share and FOR_SHARES[decided.reason]
+    or decided.advice
+    or run.is_judge and FOR_JUDGE[decided.reason]
     or onward and onward:format(assert(run_id):match("%x+$"))
     or BY_REASON[decided.reason]
   local remedy = shortage.remedy(decided.detail)

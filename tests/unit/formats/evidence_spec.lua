@@ -51,7 +51,7 @@ for _, name in ipairs({ "text", "rich", "markdown", "github", "junit", "html" })
       local events = formats.sample()
       events[#events - 2].failing = { { id = "the-total", message = "108 expected\nat line 3" } }
       local shown = formats.render(name, events)
-      assert.is_true(shown:find("the-total: 108 expected", 1, true) < shown:find("not ok 3"))
+      assert.is_true(shown:find("the%-total[^\n]-108 expected") < shown:find("not ok 3"))
     end)
   end)
 end

@@ -1,6 +1,7 @@
 -- A summary as one page, in the look of a run's report, with links to each task's own.
 
 local field = require("agentrun.report.formats.common.field")
+local fs = require("agentrun.core.fs")
 local looks = require("agentrun.batch.formats.looks")
 local markup = require("agentrun.report.formats.common.markup")
 local page = require("agentrun.report.formats.html.page")
@@ -42,11 +43,16 @@ local function verdict(totals)
     totals.missing > 0 and totals.missing .. " without a result"
   )
   local cells, figures = looks.cells(totals), {}
-  for index, name in ipairs({ "Pass rate", "Cost", "Tokens", "Time of all runs", "Mean time" }) do
+  for index, name in ipairs({ "Pass rate", "Cost", "Tokens", "Time of all runs", "Mean run" }) do
     local value = cells[RATE_CELL + index - 1]
     figures[#figures + 1] = value ~= "-" and { name, value } or nil
   end
-  local words = { tag("h1", looks.headline(totals)), trouble ~= "" and tag("p.prose", trouble) }
+  local note = looks.cost_note(totals)
+  local words = {
+    tag("h1", looks.headline(totals)),
+    trouble ~= "" and tag("p.prose", trouble),
+    note and tag("p.aside", note),
+  }
   return parts.verdict(status, words, figures)
 end
 
@@ -105,13 +111,14 @@ local function task_row(result, view)
     has_changes and parts.line_counts(changes),
     tag("span.meta.runtime", units.join(" · ", result.runtime, field.word(result.model))),
     tag("span.badge", looks.label(result)),
-    tag("span.meta.figure", result.cost_usd and looks.dollars(result.cost_usd)),
+    tag("span.meta.figure", looks.cost(result.cost_usd, looks.is_unpriced(result))),
     tag("span.meta.figure", result.folder and units.duration(result.duration_ms)),
   }
   local why = result.over_budget and looks.why(result) or looks.shown(result) or result.detail
   local links = markup.each(result.folder and FILES or {}, function(file)
-    local href = link_to(path.join(result.folder, file[2]), view.folder)
-    return (file[2] ~= runs.PATCH or has_changes) and tag("a", { href = href }, file[1])
+    local name = path.join(result.folder, file[2])
+    local has_content = ((fs.stat(name) or {}).size or 0) > 0
+    return has_content and tag("a", { href = link_to(name, view.folder) }, file[1])
   end)
   local body = result.folder
     and tag("div.body", why ~= "" and tag("pre", why), tag("p.links", links))

@@ -51,6 +51,35 @@ function looks.dollars(amount)
   return (amount < 0.1 and "$%.4f" or "$%.2f"):format(amount)
 end
 
+--- Whether a task may have cost more than its result says.
+---@param result batch.Result
+---@return boolean
+function looks.is_unpriced(result)
+  local has_run = result.runs > 0 and result.status ~= "rejected"
+  return result.is_cost_partial or has_run and not result.cost_usd
+end
+
+--- As much as is known, with "+" if that is not all.
+---@param known_usd? number
+---@param is_part boolean
+---@return string?
+function looks.cost(known_usd, is_part)
+  return known_usd and looks.dollars(known_usd) .. (is_part and "+" or "")
+    or is_part and "unknown"
+    or nil
+end
+
+--- Says what the "+" after a cost stands for.
+---@param totals batch.Tally
+---@return string?
+function looks.cost_note(totals)
+  local note = "The cost of %s is not known, or only in part."
+  return totals.cost_usd
+      and totals.unpriced > 0
+      and note:format(units.plural(totals.unpriced, "task"))
+    or nil
+end
+
 --- Rounded down, so that 100% means every task.
 ---@param tally batch.Tally
 ---@return string?
@@ -68,10 +97,10 @@ function looks.cells(tally)
     field.word(tally.model) or tally.runtime and "default" or "",
     ("%d/%d"):format(tally.passed, judged),
     looks.rate(tally) or "-",
-    tally.cost_usd and looks.dollars(tally.cost_usd) or "-",
+    looks.cost(tally.cost_usd, tally.unpriced > 0) or "-",
     tally.tokens > 0 and units.tokens(tally.tokens) or "-",
-    judged > 0 and units.duration(tally.duration_ms) or "-",
-    judged > 0 and units.duration(tally.duration_ms // judged) or "-",
+    tally.runs > 0 and units.duration(tally.duration_ms) or "-",
+    tally.runs > 0 and units.duration(tally.duration_ms // tally.runs) or "-",
   }
 end
 

@@ -65,6 +65,7 @@ return function(summary, view)
     FIRST_NUMBER_COLUMN
   )
   lines[1] = looks.paint(lines[1], "dim", view.color)
+  lines[#lines + 1] = looks.cost_note(totals)
   local verdict = units.join(
     ", ",
     looks.headline(totals),

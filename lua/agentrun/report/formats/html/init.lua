@@ -2,6 +2,7 @@
 
 local changes = require("agentrun.report.formats.html.changes")
 local field = require("agentrun.report.formats.common.field")
+local markup = require("agentrun.report.formats.common.markup")
 local overview = require("agentrun.report.formats.html.overview")
 local page = require("agentrun.report.formats.html.page")
 local summary = require("agentrun.report.formats.common.summary")
@@ -10,7 +11,11 @@ local timeline = require("agentrun.report.formats.html.timeline")
 local units = require("agentrun.report.formats.common.units")
 local usage = require("agentrun.report.formats.html.usage")
 
+local tag = markup.tag
+
 local MAX_NAME_BYTES = 100
+--- From a task's folder.
+local BATCH_PAGE = "../../batch.html"
 
 ---@param run formats.Summary
 ---@param view agentrun.View
@@ -55,9 +60,12 @@ return {
     state.usage:add(event)
     local run = summary.add(state, event)
     if event.type == "end" then
+      local task = field.word(event.task)
+      local place = task
+        and { tag("a", { href = BATCH_PAGE }, "Batch"), " / ", tag("b", task), " · " }
       return page({
-        title = run.verdict.title or "report",
-        about = about(run),
+        title = units.join(": ", task, run.verdict.title or "report"),
+        about = { place or false, about(run) },
         verdict = overview.verdict(run),
         sections = sections_of(run, view),
       })

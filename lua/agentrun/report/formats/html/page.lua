@@ -10,7 +10,7 @@ local POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; 
 
 ---@class formats.Page
 ---@field title string
----@field about string the line above the verdict
+---@field about any the line above the verdict
 ---@field verdict formats.Markup
 ---@field sections formats.Section[]
 ---@field style? string added to the common one

@@ -68,7 +68,7 @@ function parts.line_counts(change)
   return tag("span.meta", tag("span.plus", added), " ", tag("span.minus", "−", removed))
 end
 
---- A table that scrolls sideways on a narrow screen.
+--- A table whose rows become cards on a narrow screen.
 ---@param headings string[]
 ---@param rows any[][]
 ---@return formats.Markup
@@ -76,8 +76,8 @@ function parts.table(headings, rows)
   local function line(cell_name, cells)
     return tag(
       "tr",
-      markup.each(cells, function(cell)
-        return tag(cell_name, cell)
+      markup.each(cells, function(cell, index)
+        return tag(cell_name, { ["data-name"] = headings[index] }, cell)
       end)
     )
   end
