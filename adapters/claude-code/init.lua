@@ -333,10 +333,16 @@ function records.user(record, out, state)
   end
 end
 
+function records.rate_limit_event(record, _, state)
+  local limit = field.table(record.rate_limit_info)
+  state.resets_at = limit.status == "rejected" and field.count(limit.resetsAt) or nil
+end
+
 function records.result(record, out, state)
   state.calls:total(record, out)
   local cause = result_failure(record, state)
   if cause then
+    cause.resets_at = state.resets_at
     out:fail(cause)
   else
     local structured = type(record.structured_output) == "table" and record.structured_output

@@ -140,7 +140,7 @@ local FAILURE_BY_CODE = {
   AUTH = { reason = "auth" },
   MISSING_CREDENTIAL = { reason = "auth" },
   RATE_LIMIT = { reason = "rate_limit" },
-  QUOTA = { reason = "rate_limit", retryable = false },
+  QUOTA = { reason = "credit", retryable = false },
   SERVER = { reason = "model", retryable = true },
   TRANSPORT = { reason = "network" },
   TIMEOUT = { reason = "network" },
@@ -155,7 +155,7 @@ local FAILURE_BY_CODE = {
 local function classify(code, message, status)
   local cause, known =
     failure.classify(("%s: %s"):format(code, message), status), FAILURE_BY_CODE[code]
-  if known then
+  if known and cause.reason ~= "credit" then
     cause.reason, cause.retryable = known.reason, known.retryable
   end
   return cause

@@ -21,6 +21,7 @@
 ---| "sandbox"
 ---| "setup"
 ---| "auth"
+---| "credit"
 ---| "rate_limit"
 ---| "model"
 ---| "network"
@@ -147,6 +148,7 @@
 ---@field reason agentrun.Reason
 ---@field message string
 ---@field retryable? boolean the default follows from the reason
+---@field resets_at? integer when a usage limit ends, in seconds since 1970
 ---@field fatal? boolean the runtime cannot recover, so stop it now
 
 ---@class agentrun.ExecResult
@@ -244,6 +246,7 @@ function Run:stop(message) end
 ---@field reason? agentrun.Reason
 ---@field detail? string
 ---@field retryable? boolean
+---@field resets_at? integer when a usage limit ends, in seconds since 1970
 
 -- Adapters ----------------------------------------------------------------------------------------
 

@@ -83,14 +83,14 @@ static bool is_valid_call(const struct call_report *call)
             return false;
     }
     const bool *const flags[] = {
-        &call->is_turn,     &call->has_usage, &call->is_fast,   &call->is_us_only,
-        &call->is_finished, &call->is_cut,    &call->has_ended, &call->is_whole,
+        &call->is_turn,     &call->has_usage, &call->is_fast,  &call->is_us_only,
+        &call->is_finished, &call->has_ended, &call->is_whole,
     };
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         if (*(const unsigned char *)flags[i] > 1)
             return false;
     }
-    return IS_TEXT(call->model) && IS_TEXT(call->tool);
+    return IS_TEXT(call->model) && IS_TEXT(call->tool) && IS_TEXT(call->stop_reason);
 }
 
 static bool is_valid_target(const struct endpoint *target)

@@ -8,7 +8,7 @@
 
 enum proxy_event_type {
     PROXY_NETWORK,     /* target, and `code` if it was refused */
-    PROXY_RESPONSE,    /* route, method, path, status; WWW-Authenticate as message */
+    PROXY_RESPONSE,    /* route, method, path, status; a challenge or limits as message */
     PROXY_REFUSED,     /* route, method, path, status, code, message */
     PROXY_UNREACHABLE, /* the same */
     PROXY_CALL,        /* route, path, call */
@@ -22,6 +22,7 @@ struct call_report {
     uint64_t number; /* the same in each report of one call */
     char model[TALLY_WORD_MAX_BYTES + 1];
     char tool[TALLY_WORD_MAX_BYTES + 1]; /* the one that the model has just called, or empty */
+    char stop_reason[TALLY_STOP_MAX_BYTES + 1];
     struct token_counts counts;
     uint64_t request_bytes; /* 0 if the body passed unread, with no length given */
     uint64_t text_bytes;
@@ -30,7 +31,6 @@ struct call_report {
     bool is_fast;
     bool is_us_only;
     bool is_finished;
-    bool is_cut;
     bool has_ended; /* this is the last report */
     bool is_whole;
 };

@@ -12,6 +12,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     ALL_HELD_MAX_BYTES = 4 * SCREEN_BODY_MAX_BYTES,
@@ -87,11 +88,37 @@ static struct proxy_event *report(struct exchange *exchange, enum proxy_event_ty
     return event;
 }
 
+/* The fields that say when a limit ends, a line for each, as many as fit. */
+static void list_limits(const struct http_head *head, char *list, size_t room)
+{
+    static const char *const NAMES[] = {
+        "retry-after",
+        "anthropic-ratelimit-unified-reset",
+        "x-codex-primary-used-percent",
+        "x-codex-primary-reset-at",
+        "x-codex-secondary-used-percent",
+        "x-codex-secondary-reset-at",
+        "x-ratelimit-remaining-requests",
+        "x-ratelimit-reset-requests",
+        "x-ratelimit-remaining-tokens",
+        "x-ratelimit-reset-tokens",
+    };
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        struct span value;
+        size_t used = strlen(list);
+        if (http_find_field(head, NAMES[i], &value) > 0)
+            snprintf(list + used, room - used, "%s: %.*s\n", NAMES[i], (int)value.length,
+                     value.data);
+    }
+}
+
 static void report_response(struct exchange *exchange, const struct http_head *head)
 {
     struct proxy_event *event = report(exchange, PROXY_RESPONSE, head->status);
     struct span value;
-    if (http_find_field(head, "www-authenticate", &value) > 0)
+    if (head->status == 429)
+        list_limits(head, event->message, sizeof event->message);
+    else if (http_find_field(head, "www-authenticate", &value) > 0)
         snprintf(event->message, sizeof event->message, "%.*s", (int)value.length, value.data);
 }
 

@@ -187,10 +187,12 @@ void meter_read(void *owner, struct span content)
     struct token_counts counts = tally_counts(&meter->tally);
     if (memcmp(&counts, &meter->report.counts, sizeof counts) != 0 ||
         meter->tally.is_finished != meter->report.is_finished ||
+        strcmp(meter->tally.stop_reason, meter->report.stop_reason) != 0 ||
         clock_monotonic_ms() - meter->reported_ms >= PROGRESS_INTERVAL_MS) {
         meter->report.counts = counts;
         meter->report.is_finished = meter->tally.is_finished;
-        meter->report.is_cut = meter->tally.is_cut;
+        memcpy(meter->report.stop_reason, meter->tally.stop_reason,
+               sizeof meter->report.stop_reason);
         send_report(meter);
     }
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* Far beyond any real count, and small enough for sums to stay exact. */
@@ -17,6 +18,8 @@ enum role {
     ROLE_MODEL,
     ROLE_STATUS,
     ROLE_STOP_REASON,
+    ROLE_INCOMPLETE,
+    ROLE_CAUSE,
     ROLE_TEXT,
     ROLE_SPEED,
     ROLE_REGION,
@@ -68,6 +71,8 @@ static const struct member {
     {"stop_reason", .role = ROLE_STOP_REASON},
     {"finish_reason", .role = ROLE_STOP_REASON},
     {"finishReason", .role = ROLE_STOP_REASON},
+    {"incomplete_details", .role = ROLE_INCOMPLETE},
+    {"reason", .role = ROLE_CAUSE},
     {"text", .role = ROLE_TEXT},
     {"content", .role = ROLE_TEXT},
     {"delta", .role = ROLE_TEXT},
@@ -116,6 +121,12 @@ static bool is_in_tool_call(const struct tally *tally)
     return holder->role == ROLE_TOOL_CALL || strcmp(holder->key, "content") == 0;
 }
 
+static void keep_stop_reason(struct tally *tally)
+{
+    snprintf(tally->stop_reason, sizeof tally->stop_reason, "%.*s", TALLY_STOP_MAX_BYTES,
+             tally->word);
+}
+
 static void take_string(struct tally *tally)
 {
     enum role role = member_at(tally, tally->depth)->role;
@@ -125,8 +136,11 @@ static void take_string(struct tally *tally)
         /* It is in the response, or in its delta, choice or candidate. */
         if (tally->depth == 1 || is_top(tally, tally->depth - 1)) {
             tally->is_finished = true;
-            tally->is_cut = strcmp(tally->word, "MAX_TOKENS") == 0;
+            keep_stop_reason(tally);
         }
+    } else if (role == ROLE_CAUSE && is_top(tally, tally->depth - 1) &&
+               member_at(tally, tally->depth - 1)->role == ROLE_INCOMPLETE) {
+        keep_stop_reason(tally);
     } else if (role == ROLE_STATUS && is_top(tally, tally->depth)) {
         if (strcmp(tally->word, "completed") == 0 || strcmp(tally->word, "incomplete") == 0)
             tally->is_finished = true;

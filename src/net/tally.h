@@ -12,6 +12,7 @@
 
 enum {
     TALLY_WORD_MAX_BYTES = 127,
+    TALLY_STOP_MAX_BYTES = 31,
     TALLY_MAX_DEPTH = 6, /* nothing of interest lies deeper */
 };
 
@@ -46,11 +47,11 @@ struct tally {
     void *owner;
 
     char model[TALLY_WORD_MAX_BYTES + 1];
+    char stop_reason[TALLY_STOP_MAX_BYTES + 1]; /* in the vendor's words */
     bool has_usage;
     bool is_fast;        /* it is billed for fast mode */
     bool is_us_only;     /* it is billed for inference within the United States */
     bool is_finished;    /* the model has said why it stopped */
-    bool is_cut;         /* and that was the output limit, in Google's words */
     uint64_t text_bytes; /* of what the model wrote, for a guess where there is no usage */
 
     /* The rest is private. */

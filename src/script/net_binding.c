@@ -62,7 +62,7 @@ static void set_call_fields(lua_State *L, const struct call_report *call)
     script_set_boolean(L, "is_us_only", call->is_us_only);
     script_set_boolean(L, "is_turn", call->is_turn);
     script_set_boolean(L, "is_finished", call->is_finished);
-    script_set_boolean(L, "is_cut", call->is_cut);
+    script_set_text(L, "stop_reason", call->stop_reason[0] ? call->stop_reason : NULL);
     script_set_boolean(L, "has_ended", call->has_ended);
     script_set_boolean(L, "is_whole", call->is_whole);
     if (!call->has_usage)
@@ -121,7 +121,8 @@ static int push_event(lua_State *L, const void *data)
     script_set_text(L, "method", event->method);
     script_set_integer(L, "status", event->status);
     script_set_text(L, "code", code);
-    script_set_text(L, code ? "message" : "challenge", event->message[0] ? event->message : NULL);
+    const char *fields = event->status == 429 ? "limits" : "challenge";
+    script_set_text(L, code ? "message" : fields, event->message[0] ? event->message : NULL);
     return 1;
 }
 

@@ -106,6 +106,13 @@ describe("agentrun acp", function()
     assert.same({ "", "Done." }, { client:updates("tool_call")[1].title, client:said() })
   end)
 
+  it("goes on after a hook has emptied a prompt", function()
+    local hook = 'on_event = function(event) if event.type == "prompt" then '
+      .. "event.text = nil end return event end,"
+    local client = start({}, hook)
+    assert.same(END_TURN, client:prompt(client:open(), 'say("Done.")'))
+  end)
+
   it("says at session/new that a limit could not be enforced", function()
     assert.matches("max.cost", select(2, start({ "--max-cost", "1" }):open()).message)
   end)

@@ -310,6 +310,20 @@ describe("--retries", function()
     assert.equal(6, #place:runs())
   end)
 
+  it("waits until a limit resets, unless that is far off", function()
+    local place = batch.place({
+      { id = "far", prompt = "fail rate_limit 'retry in 48h'" },
+      { id = "near", prompt = "fail rate_limit 'retry in 3h30m'" },
+    })
+    local job = place:start("--jobs", "1", "--retries", "1", "--retry-delay", "0.01")
+    job:wait_until("the wait", function()
+      return job:stderr():find("retrying")
+    end)
+    job:signal("TERM")
+    assert.matches("retrying +near +in 3h", job:wait().stderr)
+    assert.is_string(place:result("far").resets_at)
+  end)
+
   for reason, expected in pairs({ rate_limit = "missing", network = "finished" }) do
     it(("leaves the next task %s while one waits after %s"):format(expected, reason), function()
       local place = batch.place({

@@ -253,3 +253,34 @@ describe("agentrun continue", function()
     expect_refusal("the agentrun that recorded it kept no transcripts")
   end)
 end)
+
+describe("a run that a usage limit stopped", function()
+  local LIMITED = [[map = function(record, out)
+    if record.session then out:session(record.session) end
+    if record.limit then out:fail({ reason = "rate_limit", message = record.limit }) end
+    if record.done then out:result(record.done) end
+  end]]
+
+  local function stopped(duration)
+    local script = ([[say '{"limit":"retry in %s"}'; exit 1]]):format(duration)
+    return first(script, {}, LIMITED):expect(1).ending
+  end
+
+  it("is continued after the reset with --wait", function()
+    local ending = stopped("2s")
+    assert.matches("continue %x+ %-%-wait", ending.advice)
+    local started = continue("true", "--wait"):expect(0):first("start").time
+    assert.is_true(started:sub(1, 19) >= ending.resets_at:sub(1, 19))
+  end)
+
+  it("can be interrupted in that wait, and be continued without it", function()
+    stopped("1h")
+    local job = agentrun.start({ "continue", "-p", "true", "--wait" }, { cwd = cwd, home = home })
+    job:wait_until("the wait", function()
+      return job:stderr():find("waiting for the usage limit")
+    end)
+    job:signal("INT")
+    job:wait():expect(130)
+    continue("true"):expect(0)
+  end)
+end)

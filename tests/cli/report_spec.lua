@@ -57,8 +57,9 @@ describe("--report", function()
       local job = user:start_agent("hang", REPORTS)
       job:wait_for("text")
       job:signal(signal)
-      job:wait():expect(exit_code)
+      local run = job:wait():expect(exit_code)
       assert_whole("interrupted")
+      agentrun.run({ "replay", fs.temp_file(run.stdout) }):expect(exit_code)
     end)
   end
 

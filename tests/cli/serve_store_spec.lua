@@ -124,8 +124,8 @@ describe("SIGTERM", function()
       local events = session:follow("/run/events/sse")
       session:say('say("Busy.") wait()')
       events:up_to("text_delta")
-      for _ = 1, signals do
-        server.job:signal("TERM")
+      for number = 1, signals do
+        server.job:signal(number == 1 and "QUIT" or "TERM")
         process.wait_until("the signal", function()
           return server.job:stderr():find("stopping when")
         end)

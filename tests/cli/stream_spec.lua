@@ -79,6 +79,19 @@ describe("a runtime's output", function()
   end)
 end)
 
+describe("a tool's long output", function()
+  it("has a mark where it was cut", function()
+    local call =
+      '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t","name":"X"}]}}\n'
+    local result = '{"type":"user","message":{"content":['
+      .. '{"type":"tool_result","tool_use_id":"t","content":"%s"}]}}\n'
+    for count, kept in pairs({ [4096] = ("é"):rep(4096), [4097] = "…" .. ("é"):rep(4094) }) do
+      local run = replay(call .. result:format(("é"):rep(count)) .. RESULT)
+      assert.equal(kept, run:first("tool").output)
+    end
+  end)
+end)
+
 describe("the standard verdict", function()
   local api_error = '{"type":"result","subtype":"success","is_error":true,"api_error_status":429,'
     .. '"result":"API Error: slow down"}'
@@ -98,6 +111,17 @@ describe("the standard verdict", function()
       assert.is_string(ending.advice)
     end)
   end
+
+  it("has the time at which Claude Code says that its limit resets", function()
+    local limit =
+      '{"type":"rate_limit_event","rate_limit_info":{"status":"%s","resetsAt":1900000000}}\n'
+    local run = replay(limit:format("rejected") .. api_error):expect(1)
+    assert.equal("2030-03-17T17:46:40Z", run.ending.resets_at)
+    assert.matches("resets at 2030-03-17T17:46:40Z", run.ending.advice, 1, true)
+    local again = agentrun.run({ "replay", fs.temp_file(run.stdout) })
+    assert.equal(run.ending.resets_at, again.ending.resets_at)
+    assert.is_nil(replay(limit:format("allowed") .. api_error).ending.resets_at)
+  end)
 
   it("takes the exit code of a recording from --exit-code", function()
     assert.equal(0, replay(RESULT):expect(0).ending.exit_code)

@@ -13,13 +13,14 @@ static void check_call(const struct call_report *call)
 {
     REQUIRE_TEXT(call->model);
     REQUIRE_TEXT(call->tool);
+    REQUIRE_TEXT(call->stop_reason);
     const struct token_counts *counts = &call->counts;
     uint64_t bits = call->number | call->request_bytes | call->text_bytes | counts->input |
                     counts->output | counts->cache_read | counts->cache_write |
                     counts->cache_write_1h | counts->web_searches;
     REQUIRE(bits < UINT64_C(1) << 43);
     volatile int flags = call->is_turn + call->has_usage + call->is_fast + call->is_us_only +
-                         call->is_finished + call->is_cut + call->has_ended + call->is_whole;
+                         call->is_finished + call->has_ended + call->is_whole;
     (void)flags;
 }
 

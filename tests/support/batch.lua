@@ -2,7 +2,7 @@
 -- folder `$SHARED` that the agents and the spec can both write.
 --
 -- `shell` runs its prompt as a script, in which `spend DOLLARS TOKENS` reports a model call and
--- `fail REASON` ends the run for that reason. Each run adds a line to `$SHARED/runs`.
+-- `fail REASON [MESSAGE]` ends the run for that reason. Each run adds a line to `$SHARED/runs`.
 local agentrun = require("support.agentrun")
 local cjson = require("cjson")
 local fs = require("support.fs")
@@ -17,7 +17,7 @@ local batch = {}
 local CONFIG = [=[
 local PRELUDE = [[
 spend() { echo "{\"cost\":$1,\"tokens\":$2}"; }
-fail() { echo "{\"failure\":\"$1\"}"; exit 1; }
+fail() { echo "{\"failure\":\"$1\",\"message\":\"${2:-it went wrong}\"}"; exit 1; }
 await() { until [ -e "$SHARED/$1" ]; do sleep 0.02; done; }
 echo "${NAME:-}" >>"$SHARED/runs"
 ]]
@@ -34,7 +34,7 @@ return {
         if record.cost then
           out:usage({ model = "small", output_tokens = record.tokens, cost_usd = record.cost })
         elseif record.failure then
-          out:fail({ reason = record.failure, message = "it went wrong" })
+          out:fail({ reason = record.failure, message = record.message })
         elseif record.done then
           out:result(record.done)
         end

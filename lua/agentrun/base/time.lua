@@ -35,4 +35,12 @@ function time.parse_ms(stamp)
   return seconds * 1000 + tonumber((fraction .. "000"):sub(1, 3))
 end
 
+--- The same in whole seconds.
+---@param stamp any
+---@return integer?
+function time.parse_s(stamp)
+  local epoch_ms = time.parse_ms(stamp)
+  return epoch_ms and epoch_ms // 1000
+end
+
 return time

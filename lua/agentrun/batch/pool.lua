@@ -9,11 +9,15 @@ local progresses = require("agentrun.batch.progress")
 local results = require("agentrun.batch.result")
 local runs = require("agentrun.batch.run")
 local system = require("agentrun.core.system")
+local time = require("agentrun.base.time")
 local units = require("agentrun.report.formats.common.units")
 
 local pool = {}
 
 local MAX_RETRY_DELAY_MS = 10 * 60 * 1000
+
+--- Enough for a subscription's five-hour window, and not for its weekly one.
+local MAX_RESET_WAIT_MS = 6 * 60 * 60 * 1000
 
 --- What a pool runs.
 ---@class batch.Work
@@ -108,8 +112,14 @@ function Pool:run_once(task, previous, share, row)
   return result
 end
 
+---@param result batch.Result
+---@return integer
+local function until_reset_ms(result)
+  return (time.parse_ms(result.resets_at) or 0) - os.time() * 1000
+end
+
 --- Doubles with each retry, with some chance in it so that tasks do not come back together.
---- A rate limit holds back the runtime's other tasks too.
+--- A rate limit holds back the runtime's other tasks too, at least until it resets.
 ---@private
 ---@param task batch.Task
 ---@param result batch.Result
@@ -117,7 +127,7 @@ end
 function Pool:back_off(task, result)
   local first_ms = self.batch.settings.retry_delay_ms
   local delay_ms = math.min(first_ms * 2 ^ result.retried, math.max(first_ms, MAX_RETRY_DELAY_MS))
-  delay_ms = delay_ms * (1 + math.random() / 4)
+  delay_ms = math.max(delay_ms, until_reset_ms(result)) + delay_ms * math.random() / 4
   local until_ms = system.monotonic_ms() + delay_ms
   if result.reason == "rate_limit" then
     self.held_until_ms[task.runtime] = math.max(until_ms, self.held_until_ms[task.runtime] or 0)
@@ -152,7 +162,8 @@ function Pool:run_with_retries(task, previous)
     end
     row.activity = nil
     result = self:run_once(task, result or previous, share, row)
-    if stopped.done or not results.wants_retry(result, settings) then
+    local is_near = until_reset_ms(result) <= MAX_RESET_WAIT_MS
+    if stopped.done or not (is_near and results.wants_retry(result, settings)) then
       break
     end
     until_ms = self:back_off(task, result)

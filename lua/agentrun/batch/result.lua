@@ -15,7 +15,7 @@ local MAX_DETAIL_BYTES = 2000
 local SHAPE = json.shape({
   "version", "id", "definition", "runtime", "model", "used_model", "status", "reason", "detail",
   "retryable", "over_budget", "runs", "retried", "cost_usd", "tokens", "duration_ms", "changes",
-  "run_id", "time", "evidence", "evidence_detail", "is_cost_partial",
+  "run_id", "time", "evidence", "evidence_detail", "is_cost_partial", "resets_at",
 })
 
 ---@class batch.Result
@@ -31,6 +31,7 @@ local SHAPE = json.shape({
 ---@field evidence? string
 ---@field evidence_detail? string
 ---@field retryable boolean
+---@field resets_at? string when the usage limit that stopped it ends
 ---@field over_budget boolean the batch's budget stopped it, not a limit of its own
 ---@field runs integer
 ---@field retried integer how many of --retries it has used
@@ -157,7 +158,7 @@ local function add_ending(begun, ending)
   begun.status, begun.reason, begun.time = ending.status, ending.reason, ending.time
   begun.detail = field.head(field.text(ending.detail), MAX_DETAIL_BYTES)
   begun.evidence, begun.evidence_detail = ending.evidence, ending.evidence_detail
-  begun.retryable = ending.retryable == true
+  begun.retryable, begun.resets_at = ending.retryable == true, ending.resets_at
   begun.over_budget = ending.status == "limit"
     and (begun.caps or {})["max_" .. ending.reason] ~= nil
   begun.duration_ms = begun.duration_ms + ending.duration_ms

@@ -82,6 +82,9 @@ return {
     groups = { "task", "screen", "budget", "record", table.unpack(WORK) },
     except = { "resume", "cwd", "copy", "revision", "read_only", "no_history" },
     arguments = { ID },
+    own = {
+      { flag = "--wait", help = "First wait until the usage limit that stopped the run resets." },
+    },
     takes_rest = true,
     writes_events = true,
   },

@@ -2,6 +2,7 @@
 
 local client = require("agentrun.worker.client")
 local context = require("agentrun.config.context")
+local encoding = require("agentrun.base.text.encoding")
 local env_file = require("agentrun.base.text.env_file")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
@@ -34,7 +35,7 @@ end
 local function wrong(value, expected)
   local shown = is_handle(value) and "a function"
     or type(value) == "table" and "a table"
-    or type(value) == "string" and ('"%s"'):format(value:sub(1, 60):gsub("%c", " "))
+    or type(value) == "string" and ('"%s"'):format(encoding.head(value, 60):gsub("%c", " "))
     or tostring(value)
   return nil, ("expected %s, not %s"):format(expected, shown)
 end

@@ -30,13 +30,13 @@ local function line(value)
   return first
 end
 
---- The last 8 KiB, from the start of a character.
+--- The last 8 KiB, with the ellipsis that marks a cut.
 ---@param value any
 ---@return string?
 function calls.ending(value)
   value = text(value)
   if value and #value > OUTPUT_BYTES then
-    return value:match("^[\128-\191]*(.*)", -OUTPUT_BYTES)
+    return "…" .. value:match("^[\128-\191]*(.*)", #"…" - OUTPUT_BYTES)
   end
   return value
 end
@@ -86,9 +86,9 @@ local function one_of(words)
 end
 
 calls.reason = one_of([[
-  usage config executable sandbox setup auth rate_limit model network incomplete crashed check
-  script protected timeout idle turns tokens cost memory signal autorun shared tests_changed gave_up
-  delivery
+  usage config executable sandbox setup auth credit rate_limit model network incomplete crashed
+  check script protected timeout idle turns tokens cost memory signal autorun shared
+  tests_changed gave_up delivery
 ]])
 
 ---@type calls.Accept
@@ -152,7 +152,13 @@ calls.FIELDS = {
   total_usage = { by_model = counts_by_model },
   notice = { level = one_of("info warning error"), code = line, message = text },
   result = { text = document },
-  fail = { reason = calls.reason, message = text, retryable = flag, fatal = flag },
+  fail = {
+    reason = calls.reason,
+    message = text,
+    retryable = flag,
+    resets_at = count,
+    fatal = flag,
+  },
   send = { message = json_line },
   done = {},
   text_delta = { text = text, parent = text },

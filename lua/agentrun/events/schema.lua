@@ -77,7 +77,7 @@ schema.EVENTS = {
     [[status:text exit_code:number? detail:text duration_ms:number usage:usage result:text?
       session_id:text? reason:text? retryable:flag overridden:text? advice:text? agent:verdict?
       gateway:gateway? reported_usage:usage? evidence:text? evidence_detail:text?
-      | branch:text? task:text?]],
+      | branch:text? task:text? resets_at:text? signal:number?]],
     fixed = true,
   },
 

@@ -4,6 +4,7 @@
 --- earlier content, the ignore rules and the index all come from the snapshot.
 local compare = require("agentrun.project.compare")
 local disks = require("agentrun.project.disk")
+local encoding = require("agentrun.base.text.encoding")
 local failure = require("agentrun.base.failure")
 local git = require("agentrun.project.git.tools")
 local indexes = require("agentrun.project.git.index")
@@ -230,7 +231,7 @@ local function refuse_closed(difference, workdir)
     failure.raise(
       failure.SYSTEM,
       "%s/... is over %d folders deep",
-      name:sub(1, 60),
+      encoding.head(name, 60),
       disks.MAX_DEPTH
     )
   elseif not difference.before then

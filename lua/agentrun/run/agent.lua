@@ -248,6 +248,8 @@ function agent.judge(run, facts, limit, trouble)
   local has_finished = standard.status == "finished"
   if budget and has_finished then
     standard = budget:cut_answer() or standard
+  elseif budget and summary.failure and standard.reason == "rate_limit" then
+    standard.resets_at = budget:reset_time(summary.failure)
   end
   if run.may_give_up and standard.status == "finished" then
     standard = way_out.judge(run.ledger) or standard

@@ -2,6 +2,7 @@
 -- nothing of the prompt, so any kind of run can begin this way.
 
 local applications = require("agentrun.run.history.applications")
+local console = require("agentrun.base.console")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local handover = require("agentrun.run.history.handover")
@@ -12,6 +13,7 @@ local options = require("agentrun.config.options")
 local origin = require("agentrun.run.history.origin")
 local runtimes = require("agentrun.runtime")
 local tables = require("agentrun.base.tables")
+local time = require("agentrun.base.time")
 local undos = require("agentrun.project.undo")
 
 local continuation = {}
@@ -189,6 +191,23 @@ function continuation.request(request)
     branch_tip = given.branch == past.branch and (past.commit or past.tip) or nil,
     args = request.args[1] and request.args or earlier.args,
   })
+end
+
+--- Under --wait, returns once the earlier run's usage limit has reset.
+---@param run agentrun.RunState
+function continuation.await_reset(run)
+  local earlier = run.request.wait and not run.config.values.dry_run and run.request.earlier
+  local resets_at = earlier and math.tointeger(earlier.resets_at) or 0
+  if resets_at > os.time() then
+    console.err(
+      ("agentrun: waiting for the usage limit to reset at %s\n"):format(time.utc(resets_at))
+    )
+  end
+  -- A timer stands still while the machine sleeps, so the clock is read again and again.
+  while resets_at > os.time() do
+    run.stop.halted:within(1000)
+    run.stop:check()
+  end
 end
 
 --- Rejects settings that would move the work, since its earlier part would not be judged there.

@@ -11,6 +11,7 @@ local ledger = require("agentrun.events.ledger")
 local screen_session = require("agentrun.run.screen.session")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+local time = require("agentrun.base.time")
 local units = require("agentrun.report.formats.common.units")
 local usage = require("agentrun.events.usage")
 local values = require("agentrun.config.values")
@@ -119,6 +120,8 @@ local function end_event(run, decided)
     evidence = grade,
     evidence_detail = evidence_detail,
     branch = summary.delivery and summary.delivery.branch,
+    resets_at = decided.resets_at and time.utc(decided.resets_at),
+    signal = decided.signal,
   })
 end
 

@@ -10,9 +10,12 @@ local judge = require("agentrun.verdict.judge")
 local judging = require("agentrun.run.judging")
 local layer = require("agentrun.config.layer")
 local ledger = require("agentrun.events.ledger")
+local loop = require("agentrun.core.loop")
 local records = require("agentrun.base.record")
 local schema = require("agentrun.events.schema")
+local signals = require("agentrun.base.signals")
 local tables = require("agentrun.base.tables")
+local time = require("agentrun.base.time")
 local unfinished = require("agentrun.events.unfinished")
 local usage = require("agentrun.events.usage")
 local verdict = require("agentrun.verdict")
@@ -188,11 +191,14 @@ local function replay_end(run, last)
   if ended.status ~= "finished" then
     local status = verdict.is_status(ended.status) and ended.status or "failed"
     local key = LIMIT_KEYS[ended.reason]
+    local signal = status == "interrupted" and math.tointeger(last.signal) or nil
     table.insert(run.findings.list, 1, {
       status = status,
       reason = calls.reason(ended.reason),
       detail = ended.detail or "",
-      exit_code = status == "interrupted" and 130 or nil,
+      signal = signal,
+      exit_code = status == "interrupted" and signals.exit_code(signal or loop.SIGINT) or nil,
+      resets_at = time.parse_s(last.resets_at),
       fixed = is_fixed or ended.reason == "setup",
       owner = (key or status ~= "failed") and owner_of(run, key, function()
         return true

@@ -71,8 +71,9 @@ end
 ---@param passed_on integer what the processes are sent
 function Stop:interrupt(signal, passed_on)
   self.interrupted:resolve(signal)
-  local exit_code = signals.exit_code(signal)
-  self:halt({ status = "interrupted", reason = "signal", exit_code = exit_code }, passed_on)
+  local finding = { status = "interrupted", reason = "signal", signal = signal }
+  finding.exit_code = signals.exit_code(signal)
+  self:halt(finding, passed_on)
 end
 
 --- From now on a stop signal, or a reader that has gone, halts in place of killing.

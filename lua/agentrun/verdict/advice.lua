@@ -1,10 +1,12 @@
 -- What to try after a run that did not finish, by its reason. A rejection names its own remedy.
 
 local shortage = require("agentrun.base.shortage")
+local time = require("agentrun.base.time")
 
 ---@type table<agentrun.Reason, string>
 local BY_REASON = {
   auth = "Check the key or login; agentrun doctor shows which one is used.",
+  credit = "The account has no credit left: add some, or use another key.",
   rate_limit = "Wait a little and run it again, or use a key with a higher rate limit.",
   model = "Check --model and the provider's status page, then run it again.",
   network = "Check the connection to the provider, and --base-url or your proxy variables.",
@@ -33,6 +35,7 @@ local FOR_JUDGE = { check = "Read what failed, then mend the change and judge it
 
 --- Where it is better to go on with the run, if that can be done. Each takes its id.
 local FOR_CONTINUING = {
+  credit = "Add credit to the account, then: agentrun continue %s -p TEXT",
   rate_limit = "Wait a little, then: agentrun continue %s -p TEXT",
   check = "Read what failed, then tell the agent: agentrun continue %s -p TEXT",
   tests_changed = BY_REASON.tests_changed .. " If not, say so: agentrun continue %s -p TEXT",
@@ -44,6 +47,15 @@ local FOR_CONTINUING = {
   tokens = "To go on: agentrun continue %s -p TEXT, perhaps with a higher --max-tokens",
   interrupted = "To go on: agentrun continue %s -p TEXT",
 }
+
+---@param resets_at integer
+---@param run_id? string
+---@return string
+local function after_reset(resets_at, run_id)
+  local step = run_id
+    and ("To go on then: agentrun continue %s --wait -p TEXT"):format(run_id:match("%x+$"))
+  return ("The limit resets at %s. %s"):format(time.utc(resets_at), step or "Run it again then.")
+end
 
 --- Where the limit was a share of a batch's budget.
 local FOR_SHARES = {
@@ -65,6 +77,7 @@ return function(decided, run)
   local is_share = (run.batch_caps or ""):find("max_" .. tostring(decided.reason), 1, true)
   local usual = is_share and FOR_SHARES[decided.reason]
     or decided.advice
+    or decided.resets_at and after_reset(decided.resets_at, run_id)
     or run.is_judge and FOR_JUDGE[decided.reason]
     or onward and onward:format(assert(run_id):match("%x+$"))
     or BY_REASON[decided.reason]

@@ -12,6 +12,7 @@ local verdict = {}
 ---@field advice? string in place of the usual one for its reason
 ---@field fixed? boolean no hook can lift it, as when the run was cut short
 ---@field exit_code? integer in place of the status's
+---@field signal? integer the one that interrupted the run
 
 ---@class agentrun.Decision: agentrun.Finding
 ---@field exit_code integer
@@ -97,6 +98,7 @@ local function read_answer(answer, proposed, hook)
       answer.detail or kept.detail or "the verdict hook of " .. hook.name .. " said so"
     ),
     owner = hook,
+    resets_at = kept.resets_at,
   }
   if type(answer.retryable) == "boolean" then
     finding.retryable = answer.retryable

@@ -55,6 +55,7 @@ function net.check_pattern(pattern) end
 --- type "question": host, port. A connection is waiting for `decide`.
 --- type "request": route, method, path. A request is waiting.
 --- type "response": route, method, path, status, and any WWW-Authenticate as challenge.
+--- A 429 has limits instead: the headers that say when it ends, as lines of "name: value".
 --- type "refused": route, message. The gateway turned a request down.
 --- type "unreachable": route, message. The upstream's name, connection or certificate failed.
 --- The last two also have method, path, status and code; docs/network.md lists the codes.
@@ -80,7 +81,7 @@ function net.check_pattern(pattern) end
 ---@field text_bytes integer of what the model wrote
 ---@field is_turn boolean the request had none of the side headers
 ---@field is_finished boolean the model has said why it stopped
----@field is_cut boolean and that was the output limit, in Google's words
+---@field stop_reason? string why, in the vendor's words
 ---@field has_ended boolean this is the call's last event
 ---@field is_whole boolean its body ended as HTTP says it should
 

@@ -43,7 +43,10 @@ local function blocks_of(reply)
 end
 
 local function stop_reason(reply)
-  return reply.limit and "max_tokens" or #reply.calls > 0 and "tool_use" or "end_turn"
+  return reply.filter and "refusal"
+    or reply.limit and "max_tokens"
+    or #reply.calls > 0 and "tool_use"
+    or "end_turn"
 end
 
 local function message(reply, blocks, reason, output_tokens)

@@ -35,7 +35,10 @@ local function message_of(reply)
 end
 
 local function finish_reason(reply)
-  return reply.limit and "length" or #reply.calls > 0 and "tool_calls" or "stop"
+  return reply.filter and "content_filter"
+    or reply.limit and "length"
+    or #reply.calls > 0 and "tool_calls"
+    or "stop"
 end
 
 local function completion(reply, object, choices, bill)

@@ -41,7 +41,9 @@ end
 
 local function response(reply, parts, is_last)
   local candidate = { index = 0, content = { role = "model", parts = json.list(parts) } }
-  candidate.finishReason = is_last and (reply.limit and "MAX_TOKENS" or "STOP") or nil
+  candidate.finishReason = is_last
+      and (reply.filter and "SAFETY" or reply.limit and "MAX_TOKENS" or "STOP")
+    or nil
   return {
     candidates = { candidate },
     usageMetadata = is_last and BILL or nil,

@@ -63,8 +63,9 @@ local function response(reply, status, items)
 end
 
 function responses.whole(reply)
-  local whole = response(reply, reply.limit and "incomplete" or "completed", items_of(reply))
-  whole.incomplete_details = reply.limit and { reason = "max_output_tokens" } or nil
+  local cause = reply.filter and "content_filter" or reply.limit and "max_output_tokens"
+  local whole = response(reply, cause and "incomplete" or "completed", items_of(reply))
+  whole.incomplete_details = cause and { reason = cause } or nil
   whole.usage = {
     input_tokens = usage.input + usage.cache_read,
     input_tokens_details = { cached_tokens = usage.cache_read },

@@ -4,7 +4,7 @@ local script = {}
 local STEP_KEYS = {}
 for key in
   ([[think say shell write tool tools subagent description status message retry_after cut limit
-     background stall pause_seconds drip_seconds times usage gzip refuse resets_at]]):gmatch(
+     background stall pause_seconds drip_seconds times usage gzip filter refuse resets_at]]):gmatch(
     "%S+"
   )
 do

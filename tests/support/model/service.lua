@@ -127,6 +127,7 @@ function Service:reply(step, lane, body)
     think = step.think,
     say = step.say,
     limit = step.limit,
+    filter = step.filter,
     usage = step.usage or {},
     calls = {},
   }

@@ -193,6 +193,18 @@ describe("a metered route", function()
     end
   end)
 
+  for response, reason in pairs({
+    ['{"delta":{"stop_reason":"refusal"}}'] = "refusal",
+    ['{"choices":[{"finish_reason":"content_filter"}]}'] = "content_filter",
+    ['{"response":{"incomplete_details":{"reason":"content_filter"}}}'] = "content_filter",
+    ['{"candidates":[{"finishReason":"SAFETY"}]}'] = "SAFETY",
+    ['{"stop_reason":"tool_use","content":[{"input":{"reason":"refusal"}}]}'] = "tool_use",
+  }) do
+    it("finds why the model stopped in " .. response, function()
+      assert.equal(reason, read(response).stop_reason)
+    end)
+  end
+
   for response, called in pairs({
     ['{"content_block":{"type":"tool_use","name":"a"}}'] = "a",
     ['{"content":[{"name":"a","input":{"name":"b"}}]}'] = "a",

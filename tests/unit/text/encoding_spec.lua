@@ -45,3 +45,11 @@ describe("encoding.base64", function()
     end
   end)
 end)
+
+describe("the head of a text", function()
+  it("ends between characters", function()
+    for max_bytes, head in ipairs({ "a", "a", "a", "a€", "a€b", "a€b" }) do
+      assert.equal(head, encoding.head("a€b", max_bytes))
+    end
+  end)
+end)

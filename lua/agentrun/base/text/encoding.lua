@@ -28,6 +28,18 @@ function encoding.decode(bytes)
   return text
 end
 
+--- The beginning of a text, in whole characters.
+---@param text string
+---@param max_bytes integer
+---@return string
+function encoding.head(text, max_bytes)
+  local length = math.min(#text, max_bytes)
+  while length > 0 and text:find("^[\128-\191]", length + 1) do
+    length = length - 1
+  end
+  return text:sub(1, length)
+end
+
 --- Reads either alphabet, with or without padding and line breaks.
 ---@param text string
 ---@return string? bytes nil if it is not base64

@@ -4,6 +4,7 @@
 local asking = require("agentrun.client.acp.asking")
 local console = require("agentrun.base.console")
 local drivers = require("agentrun.client.conversation")
+local encoding = require("agentrun.base.text.encoding")
 local log = require("agentrun.client.log")
 local methods = require("agentrun.client.acp.methods")
 local tables = require("agentrun.base.tables")
@@ -68,7 +69,7 @@ end
 ---@param text string
 function Conversation:save_prompt(text)
   local record, line = self.record, text:match("%S[^\r\n]*") or ""
-  record.index.title = record.index.title or line:sub(1, TITLE_BYTES)
+  record.index.title = record.index.title or encoding.head(line, TITLE_BYTES)
   self:check_saved(record:append(translate.chunk("user_message_chunk", text)))
   self:check_saved(record:save())
 end

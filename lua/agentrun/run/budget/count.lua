@@ -25,7 +25,7 @@ local GENERATING_PATHS = { "/messages$", "/responses$", "/completions$", "genera
 ---@field first_model? string
 ---@field latest_tokens integer of the call that was last heard of
 ---@field awaits_tools boolean the main agent's latest response has called one
----@field is_answer_cut? boolean Gemini's latest streamed response ended at the output limit
+---@field stop_reason? string of the main agent's latest response
 ---@field private book agentrun.PriceBook
 ---@field private open table<integer, count.Call> by number
 ---@field private side_calls count.Call[] those that the runtime has not reported
@@ -110,8 +110,8 @@ function Count:add(call, default_model, has_subagent)
     self.turns = self.turns + (known.is_turn and 1 or 0)
   end
   -- Gemini CLI streams its turns, and not the calls that it makes for itself.
-  if call.is_finished and call.path:find(":streamGenerateContent", 1, true) then
-    self.is_answer_cut = call.is_cut
+  if call.is_finished and known.is_turn and not call.path:find(":generateContent", 1, true) then
+    self.stop_reason = call.stop_reason
   end
   if call.has_ended then
     self:close(call, model)

@@ -8,7 +8,9 @@ local layer = require("agentrun.config.layer")
 local ledger = require("agentrun.events.ledger")
 local options = require("agentrun.config.options")
 local prices = require("agentrun.run.budget.prices")
+local resets = require("agentrun.run.budget.resets")
 local routes = require("agentrun.sandbox.network.routes")
+local stops = require("agentrun.run.budget.stops")
 local tables = require("agentrun.base.tables")
 local usage = require("agentrun.events.usage")
 
@@ -38,6 +40,7 @@ local KEYS = { turns = "max_turns", tokens = "max_tokens", cost = "max_cost" }
 ---@field private gate? agentrun.Limit what the next call will be refused for
 ---@field private refused? agentrun.Limit
 ---@field private settled { seen: agentrun.Usage, reported_tokens: integer }
+---@field private resets_at? integer if the latest response was a 429 that said when it ends
 local Budget = {}
 Budget.__index = Budget
 
@@ -224,7 +227,9 @@ end
 ---@param event core.ProxyEvent
 function Budget:observe(event)
   local run = self.run
-  if event.type == "call" then
+  if event.type == "response" and event.route == routes.MODEL then
+    self.resets_at = event.limits and resets.in_headers(event.limits, os.time())
+  elseif event.type == "call" then
     self:count_call(event --[[@as core.CallEvent]])
   elseif event.code == "over_budget" and not self.refused and not run.ledger.done then
     self.refused = self.gate and tables.merge(self.gate, { is_certain = true })
@@ -260,13 +265,20 @@ function Budget:settle()
   account:correct(cost.final(self.seen, self.book, account:reported(), self:believes_cost()))
 end
 
---- The failure of an answer that the gateway saw cut off, which Gemini CLI reports as a success.
+--- The failure of an answer that the gateway saw cut off, which a runtime may report as a success.
 ---@return agentrun.Finding?
 function Budget:cut_answer()
-  if self.seen.is_answer_cut then
-    local detail = "the answer was cut at the model's output limit"
-    return { status = "failed", reason = "incomplete", detail = detail, retryable = true }
-  end
+  return stops.judge(self.seen.stop_reason)
+end
+
+--- When the limit that has failed the run ends: by the runtime's word, the last response's
+--- headers, or the error's text.
+---@param failure agentrun.Failure
+---@return integer? epoch_s
+function Budget:reset_time(failure)
+  return resets.plausible(failure.resets_at)
+    or self.resets_at
+    or resets.in_message(failure.message, os.time())
 end
 
 --- For the `end` event.

@@ -36,6 +36,7 @@ local IS_PATH = { path = true, pattern = true }
 ---@field withheld string[] the keys that are left out, since they held a secret
 ---@field session_dir? string if the transcript is not in the record
 ---@field session_id? string
+---@field resets_at? integer when the usage limit that stopped it ends, in seconds since 1970
 ---@field can_resume boolean
 
 ---@param config agentrun.Configuration
@@ -108,6 +109,7 @@ function handover.write(run, job)
     withheld = withheld,
     session_dir = job.transcript and job.transcript:outside_folder(),
     session_id = run.ledger.session_id,
+    resets_at = run.findings.agent and run.findings.agent.resets_at,
     can_resume = (job.runtime.adapter.supports or {}).resume == true,
   })
   return files.write_atomic(path.join(assert(run.history).folder, FILE), text .. "\n")

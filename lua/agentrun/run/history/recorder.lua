@@ -2,6 +2,7 @@
 
 local bases = require("agentrun.project.merge.bases")
 local before = require("agentrun.project.before")
+local encoding = require("agentrun.base.text.encoding")
 local events = require("agentrun.events")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
@@ -193,7 +194,7 @@ function Recorder:begin(runtime, prompt)
   summary.tip = run.request.branch_tip
   summary.continues = run.request.earlier and run.request.earlier.past.id
   local first_line = run.redactor:text(prompt):match("%S[^\r\n]*") or "(on a terminal)"
-  summary.prompt = first_line:sub(1, PROMPT_BYTES)
+  summary.prompt = encoding.head(first_line, PROMPT_BYTES)
   local saved, message = self:save_summary()
   if not saved then
     return nil, message

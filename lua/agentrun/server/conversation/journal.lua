@@ -2,6 +2,7 @@
 -- what is still open.
 
 local drivers = require("agentrun.client.conversation")
+local encoding = require("agentrun.base.text.encoding")
 local json = require("agentrun.core.json")
 local pending = require("agentrun.server.conversation.pending")
 local tables = require("agentrun.base.tables")
@@ -62,7 +63,7 @@ end
 
 function REMEMBER.prompt(state, event)
   local line = event.text:match("%S[^\r\n]*")
-  state.first_prompt = state.first_prompt or line and line:sub(1, TITLE_BYTES)
+  state.first_prompt = state.first_prompt or line and encoding.head(line, TITLE_BYTES)
 end
 
 function REMEMBER.permission_request(state, event, _, entry)

@@ -1,6 +1,7 @@
 -- What has begun in a conversation and has not ended: its run, a turn, tools, requests, waiting
 -- prompts. The list is stored with the events, so that a server can end what another has left open.
 
+local encoding = require("agentrun.base.text.encoding")
 local tables = require("agentrun.base.tables")
 local unfinished = require("agentrun.events.unfinished")
 
@@ -37,7 +38,7 @@ end
 ---@param value any
 ---@return any
 local function shortened(value)
-  return type(value) == "string" and value:sub(1, MAX_KEPT_BYTES) or value
+  return type(value) == "string" and encoding.head(value, MAX_KEPT_BYTES) or value
 end
 
 --- Brings the list up to date, and returns the entry that the event begins or ends.
