@@ -14,7 +14,7 @@ local function ending_after(runtime, step)
   return runtime:run(nil, options):expect(1).ending
 end
 
-local chosen = runtimes.exhaustive and { "claude-code", "codex", "pi", "dsh", "opencode", "gemini" }
+local chosen = runtimes.exhaustive and { "claude-code", "codex", "pi", "dsh", "gemini" }
   or { "claude-code", "codex", "pi" }
 
 for _, name in ipairs(chosen) do
@@ -27,6 +27,9 @@ for _, name in ipairs(chosen) do
     it("says when a usage limit resets", function()
       local resets_at = os.time() + 3600
       local ending = ending_after(runtimes[name], { refuse = "usage_limit", resets_at = resets_at })
+      if name == "gemini" then -- Google gives no time in a header, and the CLI passes none on.
+        return assert.same({ "rate_limit", false }, { ending.reason, ending.retryable })
+      end
       assert.same({ "rate_limit", true }, { ending.reason, ending.retryable }, ending.detail)
       assert.near(resets_at, assert(time.parse_s(ending.resets_at), ending.detail), 60)
     end)

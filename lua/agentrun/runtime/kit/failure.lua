@@ -24,6 +24,7 @@ local ACCOUNT_PHRASES = {
 local PHRASES = {
   { reason = "auth", "authenticat", "unauthorized", "api key", "api_key", "not logged in" },
   { reason = "rate_limit", "rate limit", "rate_limit", "usage limit", "too many requests" },
+  { reason = "rate_limit", retryable = false, "daily quota" },
   { reason = "rate_limit", "quota", "hit your limit" },
   { reason = "credit", "billing", "payment required" },
   { reason = "model", retryable = false, "content_filter" },
