@@ -14,6 +14,7 @@ local login = require(here .. ".login")
 local server = {}
 
 local METHOD_NOT_FOUND = -32601
+local END_COMMANDS = "thread/backgroundTerminals/clean"
 
 --- The names that `codex exec` has for the items that are tool calls.
 local EXEC_TYPES = {
@@ -37,7 +38,7 @@ function server.command(task)
   return command
 end
 
--- What we send. Each request's id is its method, since one of each is open at a time --------------
+-- What we send. Each request's id is its method, which is all that its answer needs ---------------
 
 ---@param method string
 ---@param params table
@@ -199,7 +200,10 @@ local function start_tool(item, out, state, parent)
   local call = items.describe(item, state.cwd)
   call.parent, state.answer = parent, parent and state.answer
   state.mcp_call = call.kind == "mcp" and call.id or state.mcp_call
-  out:tool_start(call)
+  if not state.cut_off[item.id] then
+    state.commands[item.id] = call.kind == "shell" and (parent or state.thread) or nil
+    out:tool_start(call)
+  end
   return item
 end
 
@@ -219,7 +223,10 @@ end
 notices["item/completed"] = function(params, out, state, parent)
   local item = field.table(params.item)
   if start_tool(item, out, state, parent) then
-    out:tool_end(items.outcome(item))
+    state.commands[item.id] = nil
+    if not state.cut_off[item.id] then
+      out:tool_end(items.outcome(item))
+    end
   elseif item.type == "agentMessage" and field.string(item.text) then
     if not parent then
       state.answer = item.text
@@ -279,6 +286,21 @@ notices["error"] = function(params, out)
   end
 end
 
+--- An interrupt leaves Codex's commands running, so they are ended before the exchange is.
+---@param out agentrun.Out
+---@param state table
+local function end_commands(out, state)
+  local threads = {}
+  for id, thread in pairs(state.commands) do
+    state.cut_off[id], threads[thread] = true, true
+  end
+  state.commands = {}
+  for thread in pairs(state.task and threads or {}) do -- A replay has nobody to ask.
+    state.endings = (state.endings or 0) + 1
+    request(END_COMMANDS, { threadId = thread }, out)
+  end
+end
+
 notices["turn/completed"] = function(params, out, state, parent)
   local turn = field.table(params.turn)
   if parent then
@@ -287,18 +309,37 @@ notices["turn/completed"] = function(params, out, state, parent)
     out:result(state.answer or "")
   elseif turn.status == "interrupted" then
     out:fail({ reason = "incomplete", message = "Codex was interrupted" })
+    end_commands(out, state)
   else
     out:fail(cause_of(turn.error))
   end
   state.turn = nil
-  out:done()
+  if not state.endings then
+    out:done()
+  end
+end
+
+---@type agentrun.Map
+local function commands_ended(record, out, state)
+  if type(record.error) == "table" then
+    local message = "Codex cannot end its commands: " .. cause_of(record.error).message
+    out:fail({ reason = "crashed", message = message, fatal = true })
+  end
+  if state.endings == 1 then
+    state.endings = nil
+    out:done()
+  elseif state.endings then
+    state.endings = state.endings - 1
+  end
 end
 
 ---@type agentrun.Map
 local function map_response(record, out, state)
   local result = field.table(record.result)
   local thread = field.string(field.table(result.thread).id)
-  if type(record.error) == "table" and record.id ~= "turn/interrupt" then
+  if record.id == END_COMMANDS then
+    commands_ended(record, out, state)
+  elseif type(record.error) == "table" and record.id ~= "turn/interrupt" then
     out:fail(tables.merge(cause_of(record.error), { fatal = not state.thread }))
     out:done()
   elseif record.id == "initialize" and state.task then
@@ -315,6 +356,7 @@ end
 ---@type agentrun.Map
 function server.map(record, out, state)
   state.requests, state.totals = state.requests or {}, state.totals or {}
+  state.commands, state.cut_off = state.commands or {}, state.cut_off or {}
   local method, params = record.method, field.table(record.params)
   if method == nil then
     map_response(record, out, state)

@@ -5,6 +5,7 @@ local fs = require("support.fs")
 local json = require("agentrun.core.json")
 local mutation = require("support.mutation")
 local runtimes = require("support.runtimes")
+local shell = require("support.shell")
 
 local PROTOCOLS = {
   ["claude-code"] = "control",
@@ -47,6 +48,23 @@ local slow = runtimes.exhaustive and { runtimes.opencode, runtimes.gemini } or {
 
 for _, runtime in ipairs(require("agentrun.base.tables").concat(runtimes, slow)) do
   describe("a conversation with " .. runtime.name, function()
+    it("ends a running command with its interrupted exchange", function()
+      local talk = conversation.with(runtime, {
+        { shell = "flock held sh -c 'touch began; sleep 600'" },
+        { say = "Done." },
+      }, { args = { "--permissions", "allow" } })
+      talk:say("Wait.")
+      talk.job:wait_until("the command to begin", function()
+        return fs.read(talk.cwd .. "/began")
+      end)
+      talk:send({ type = "interrupt" })
+      assert.equal("interrupted", talk:next("exchange_end").status)
+      shell.run("flock", "--timeout", "20", talk.cwd .. "/held", "true")
+      talk:say("Go on.")
+      local run = talk:finish():expect(0)
+      assert.same({ 1, 1 }, { #run:all("tool_start"), #run:all("tool") })
+    end)
+
     it("asks, streams, survives an interrupt, remembers, and replays", function()
       local raw = fs.temp_dir() .. "/raw.jsonl"
       local talk = conversation.with(runtime, {

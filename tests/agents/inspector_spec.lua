@@ -1,6 +1,7 @@
--- The inspector in Chromium, with the real Claude Code behind it.
+-- The inspector in Chromium, with the real CLIs behind it.
 local browser = require("support.browser")
 local conversation = require("support.conversation")
+local fs = require("support.fs")
 local git = require("support.git")
 local json = require("agentrun.core.json")
 local runtimes = require("support.runtimes")
@@ -54,5 +55,48 @@ describe("the inspector", function()
     page:see(".diff ins", "green")
     page:click("button", "Download the patch")
     git.run(cwd, "apply", "--reverse", "--check", page:downloaded("changes.patch"))
+  end)
+
+  it("offers each runtime what it can do, and shows its diff from a subfolder", function()
+    local EDIT = "echo inner >urls.py; echo outer >../urls.py; chmod +x run.sh"
+    local PROJECT = { ["urls.py"] = "a\n", ["site/urls.py"] = "b\n", ["site/run.sh"] = "true\n" }
+    local page
+    for _, runtime in ipairs(runtimes.exhaustive and runtimes.all or { runtimes.codex }) do
+      local cwd = git.repository(PROJECT)
+      local steps = { { shell = EDIT }, { say = "Edited." } }
+      local model, _, options = conversation.prepare(runtime, steps, { cwd = cwd })
+      local server = serve.start({}, options)
+      local url = server.url .. "/#token=" .. serve.token
+      if page then
+        page:go(url)
+      else
+        page = browser.open(url)
+      end
+      local id = runtime.name == "claude-code" and "claude" or runtime.name
+      local asks = runtime.name ~= "amp" and runtime.name ~= "dsh"
+      page:see("select", id)
+      page:click(("[name=agent] [value=%s]"):format(id))
+      page:await("the mode that suits " .. id, function()
+        local mode = page:eval("return document.querySelector('[name=permissionMode]').value")
+        return mode == (asks and "default" or "bypass")
+      end)
+      assert.equal(asks and 0 or 1, page:count("[value=default]:disabled"))
+      page:type("[name=model]", runtime.model or "")
+      page:type("[name=directory]", "/site")
+      page:type("[name=prompt]", "Edit." .. browser.ENTER)
+      if asks then
+        page:see(".row.tool", "waits for you")
+        assert.equal("a\n", fs.read(cwd .. "/urls.py"))
+        page:click("button", "Allow once")
+      end
+      page:see(".said.theirs", "Edited.")
+      assert.equal(0, page:count(".row.tool.problem"), id)
+      page:click(".heading button", "Finish")
+      assert.matches("%.%./urls.py", page:see(".row.file", "outer"))
+      assert.not_matches("%.%./", page:see(".row.file", "inner"))
+      assert.matches("run.sh%s+mode", page:see(".row.file", "Mode 644 → 755"))
+      server.job:stop()
+      model:stop()
+    end
   end)
 end)

@@ -6,6 +6,10 @@ local serve = require("support.serve")
 local ENTER, TAB = browser.ENTER, browser.TAB
 local ANONYMOUS = { authorization = false }
 
+local ASK_AND_HANG = [[call("session/request_permission", { ]]
+  .. [[toolCall = { toolCallId = "t", kind = "execute", title = "make" }, ]]
+  .. [[options = { { optionId = "yes", kind = "allow_once" } } }) wait()]]
+
 local function open(session, look)
   local page = browser.open(session.server.url .. "/ui/#token=" .. serve.token, look)
   page:click(("#sidebar a[href$='/%s']"):format(session.id))
@@ -192,6 +196,29 @@ describe("the inspector", function()
       page:see(".diff ins", "from the first run")
     end
   )
+
+  it("marks what never ran or was cut off, and imports into the session's own folder", function()
+    local server = serve.talking()
+    fs.write(server.root .. "/site/agentrun.lua", fs.read(server.root .. "/agentrun.lua"))
+    local session = server:create("s", { directory = "site" })
+    local page = open(session)
+    say(page, ASK_AND_HANG)
+    page:see(".row.tool", "waits for you")
+    page:click(".heading button", "Stop")
+    page:see(".row.tool.problem", "never ran")
+    page:see(".verdict")
+    say(page, ASK_AND_HANG)
+    page:click("button", "Allow once")
+    page:see(".row.tool", "allowed")
+    page:click(".heading button", "Stop")
+    page:see(".row.tool.problem", "cut off")
+
+    local file = fs.temp_file(session:get("/export"))
+    page:click("a", "New session")
+    page:see("form.start")
+    page:upload("[type=file]", file)
+    assert.matches("/site$", page:see(".heading .meta"))
+  end)
 
   it("exports, imports, terminates and deletes a session, without a token", function()
     local server = serve.talking({ "--no-token" })

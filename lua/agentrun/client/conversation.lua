@@ -67,6 +67,7 @@ local UNEXPECTED = { status = "failed", reason = "crashed", detail = "the run en
 ---@field private changed async.Future
 ---@field private has_exchange? boolean one is open, perhaps of the agent's own accord
 ---@field private should_finish? boolean once no prompt is waiting
+---@field private is_finishing? boolean the run has been told that no prompt will follow
 ---@field private is_stale? boolean the run was started with other settings
 local Driver = {}
 Driver.__index = Driver
@@ -231,6 +232,7 @@ function Driver:run_once()
     self:take(lines)
   end))
   self:converse(self.run)
+  self.is_finishing = true
   self.run:finish()
   self.run.ended:await()
 end
@@ -242,7 +244,7 @@ function Driver:attend()
   self.is_stale, self.ending = false, nil
   local succeeded, raised = xpcall(self.run_once, failure.trace, self)
   local has_started, verdict = self.run ~= nil, self.ending or UNEXPECTED
-  self.run, self.has_exchange = nil, false
+  self.run, self.has_exchange, self.is_finishing = nil, false, false
   self.should_finish = self.prompts[1] and self.should_finish
   os.remove(path.join(self.folder, MCP_CONFIG))
   if not succeeded then
@@ -358,6 +360,15 @@ end
 ---@return boolean
 function Driver:has_run()
   return self.task ~= nil
+end
+
+--- How the run is on its way to its end, if it is.
+---@return "stopping"|"checking"|nil
+function Driver:closing()
+  if self.run and not self.ending and self.halting.done then
+    return "stopping"
+  end
+  return self.is_finishing and not (self.ending or self.has_exchange) and "checking" or nil
 end
 
 ---@return boolean

@@ -306,7 +306,7 @@ function Ledger:end_open()
     end))
   end
   for _, tool in in_order(self.tools, 1) do
-    APPLY.tool_end(self, { id = tool.event.id })
+    APPLY.tool_end(self, { id = tool.event.id, cut_off = true })
   end
   for _, subagent in in_order(self.subagents, -1) do
     APPLY.subagent_end(self, { id = subagent.event.id, status = "failed" })

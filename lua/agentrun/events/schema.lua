@@ -41,11 +41,11 @@ schema.EVENTS = {
   text = { "parent:text? text:text", from_adapter = true },
   tool_start = {
     "id:text parent:text? name:text summary:text kind:text input:any?",
-    ended_by = "tool", cut_off = {},
+    ended_by = "tool", cut_off = { cut_off = true },
   },
   tool = {
     [[id:text parent:text? name:text summary:text denied:flag error:flag? kind:text output:text?
-      duration_ms:number]],
+      duration_ms:number | cut_off:flag?]],
   },
   usage = { "parent:text? model:text? " .. COUNTS .. "context_tokens:number?" },
   subagent_start = {

@@ -9,6 +9,7 @@ local login = require("agentrun.runtime.login")
 local redact = require("agentrun.base.text.redact")
 local runtimes = require("agentrun.runtime")
 local sandboxed = require("agentrun.server.sandboxed")
+local session_launch = require("agentrun.server.conversation.launch")
 local tables = require("agentrun.base.tables")
 
 local agents = {}
@@ -40,13 +41,14 @@ local function locate(agent)
   return is_installed, is_installed and found or nil
 end
 
----@param runtime agentrun.Runtime
+---@param agent server.Agent
 ---@return table<string, boolean>
-local function capabilities_of(runtime)
+local function capabilities_of(agent)
+  local runtime = agent.runtime
   local supports, two_way = runtime.adapter.supports or {}, runtime.two_way
   local capabilities = {
     planMode = supports.system_prompt == true,
-    permissions = two_way ~= nil and two_way.asks == true,
+    permissions = not session_launch.why_unasked(agent),
     questions = two_way ~= nil and QUESTIONING[two_way.protocol] == true,
     images = supports.image == true,
     mcpTools = supports.mcp_config == true,
@@ -80,7 +82,7 @@ function agents.describe(agent)
     installed = is_installed,
     credentialsAvailable = has_login(agent),
     path = program,
-    capabilities = capabilities_of(agent.runtime),
+    capabilities = capabilities_of(agent),
   }
 end
 

@@ -113,7 +113,7 @@ end
 --- Ends what the last server on this store has left open.
 function Conversations:recover()
   for _, record in ipairs(self.server.store:list(conversations.KIND, "is_open")) do
-    self:load(record).journal:recover()
+    self:load(record):recover()
   end
 end
 
@@ -146,7 +146,10 @@ end
 
 ---@return table[]
 function Conversations:describe_all()
-  return json.array(tables.collect(self.server.store:list(conversations.KIND), describe))
+  return json.array(tables.collect(self.server.store:list(conversations.KIND), function(record)
+    local loaded = self.loaded[record.name]
+    return describe(loaded and loaded.record or record)
+  end))
 end
 
 return conversations

@@ -53,6 +53,7 @@ end
 --- Judges it as a run would be, and closes what it has left open.
 ---@param facts agentrun.AgentFacts how the runtime ended, or an exit code of 0 while it lives
 ---@param cause? agentrun.Verdict what stopped it from outside
+---@return agentrun.Verdict
 function Exchange:finish(facts, cause)
   local run, book = self.run, self.run.ledger
   local seen = tables.merge(book.run, facts)
@@ -82,6 +83,7 @@ function Exchange:finish(facts, cause)
       session_id = book.session_id,
     }))
   end
+  return judged
 end
 
 return exchange

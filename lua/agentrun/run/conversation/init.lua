@@ -16,6 +16,7 @@ local input = require("agentrun.run.conversation.input")
 local launches = require("agentrun.run.launch")
 local loop = require("agentrun.core.loop")
 local requests = require("agentrun.run.conversation.requests")
+local signals = require("agentrun.base.signals")
 local stream = require("agentrun.base.stream")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
@@ -36,6 +37,7 @@ local INTERRUPT_PATIENCE_MS = 10000
 ---@field package deltas agentrun.Deltas
 ---@field package prompts agentrun.Prompt[] those that wait for their exchange
 ---@field package exchange? agentrun.Exchange
+---@field package interruption? agentrun.Verdict that of the last exchange, if the user ended it
 ---@field package exchange_count integer
 ---@field package image_count integer
 ---@field package process? agentrun.Process
@@ -108,7 +110,8 @@ function Conversation:finish(facts, cause)
   if self:is_idle() then
     self.run.turn:leave() -- Whatever is done on hearing of the end is not the exchange's.
   end
-  exchange:finish(facts, cause)
+  local judged = exchange:finish(facts, cause)
+  self.interruption = not cause and judged.status == "interrupted" and judged or nil
 end
 
 --- Whether the user's next prompt is all that there is to wait for.
@@ -494,6 +497,11 @@ function Conversation:hold(confined, launch, raw)
   local limit = run.budget:crossed()
   if limit and (self.prompts[1] or not self.input_has_ended) then
     run.findings:add(limit) -- Even if the last exchange finished, the next was denied.
+  end
+  if self.interruption then
+    run.findings:add(
+      tables.merge(self.interruption, { exit_code = signals.exit_code(loop.SIGINT) })
+    )
   end
   agent.judge(run, facts or {}, limit, confined.network.trouble)
 end

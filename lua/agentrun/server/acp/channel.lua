@@ -132,7 +132,9 @@ function Channel:create(cwd, mcp_config)
     end
     settings.mcp = schemas.check("McpServers", mcp_config.mcpServers)
   end
-  agents.provide(server, launch.inspect(server, settings))
+  local agent = launch.inspect(server, settings)
+  settings.permissionMode = launch.usual_mode(agent)
+  agents.provide(server, agent)
   return self:watch(server.conversations:create(system.random_hex(16), settings))
 end
 

@@ -36,7 +36,11 @@ function modes.describe(conversation)
     shown.setting, shown.currentValue = nil, settings[option.setting] or "default"
     return shown
   end)
-  local offered = { currentModeId = mode, availableModes = MODES }
+  local is_possible = conversation:possible_modes()
+  local available = tables.collect(MODES, function(known)
+    return is_possible[known.id] and known
+  end)
+  local offered = { currentModeId = mode, availableModes = available }
   return { modes = offered, configOptions = config_options }
 end
 

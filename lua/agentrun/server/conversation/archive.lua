@@ -113,6 +113,19 @@ local function refuse(format, ...)
   return failure.raise("invalid_request", "%s; import what export gave", format:format(...))
 end
 
+--- A session stays in its folder unless the client names another.
+---@param import server.Import
+---@param own string
+---@return string
+local function directory_of(import, own)
+  ---@type boolean, any
+  local is_usable, found = pcall(folders.directory, import.server, import.directory or own)
+  if not is_usable and not import.directory and failure.is(found) then
+    found.detail = found.detail .. ", or import it with ?directory="
+  end
+  return is_usable and found or error(found, 0)
+end
+
 ---@param import server.Import
 ---@param header table
 local function take_header(import, header)
@@ -132,7 +145,7 @@ local function take_header(import, header)
       number = verdict.number,
       start = verdict.start,
     }
-  kept.settings.directory = folders.directory(server, import.directory or kept.settings.directory)
+  kept.settings.directory = directory_of(import, kept.settings.directory)
   launch.inspect(server, kept.settings)
   local state = tables.merge(journals.first_state(kept.settings, kept.created_ms), kept)
   import.record = server.store:create(conversations.IMPORT_KIND, system.random_hex(8), state)

@@ -6,8 +6,9 @@ local tables = require("agentrun.base.tables")
 local universal = require("agentrun.server.conversation.universal")
 
 ---@param state server.State
+---@param closing? string
 ---@return string
-local function status_of(state)
+local function status_of(state, closing)
   local function has(entry_type)
     return tables.find(state.open, function(entry)
       return entry.type == entry_type and not entry.is_replied
@@ -17,6 +18,8 @@ local function status_of(state)
     return "ended"
   elseif has("permission_request") or has("question") then
     return "asking"
+  elseif closing and has("start") then
+    return closing
   elseif has("exchange_start") or has("waiting") then
     return "working"
   end
@@ -36,7 +39,7 @@ return function(record)
     eventCount = record:count(universal.LOG),
     createdAt = state.created_ms,
     updatedAt = record.updated_ms,
-    status = status_of(state),
+    status = status_of(state, record.owner and record.owner.driver:closing()),
     hasRun = pending.find(state.open, "start") ~= nil,
     runEventCount = record:count(journals.LOG),
     verdict = state.verdict and {

@@ -2,6 +2,7 @@
 
 local async = require("agentrun.base.async")
 local drivers = require("agentrun.client.conversation")
+local events = require("agentrun.events")
 local failure = require("agentrun.base.failure")
 local journals = require("agentrun.server.conversation.journal")
 local json = require("agentrun.core.json")
@@ -56,6 +57,17 @@ function Conversation:observe(event, entry)
   elseif event.type == "permission_request" and entry and entry.is_automatic then
     self:reply(entry, { reply = "once" })
   end
+end
+
+--- Ends all that a server has left open.
+function Conversation:recover()
+  if pending.find(self.state.open, "start") then
+    local message = "what this run changed is unknown; look through its folder"
+    local unknown =
+      events.make("notice", { level = "warning", code = "changes", message = message })
+    self.journal:add(launch.changes_of_orphan(self.state.run_id) or unknown, true)
+  end
+  self.journal:recover()
 end
 
 -- What the driver asks and tells ------------------------------------------------------------------
@@ -143,6 +155,14 @@ function Conversation:prompt(prompt)
   return self.driver:prompt(tables.merge(prompt, { id = id, bytes = bytes }))
 end
 
+--- The permission modes that its agent can honour.
+---@return table<string, boolean?>
+function Conversation:possible_modes()
+  local agent = launch.inspect(self.server, self.state.settings)
+  local asks, supports = not launch.why_unasked(agent), agent.runtime.adapter.supports or {}
+  return { default = asks, acceptEdits = asks, bypass = true, plan = supports.system_prompt }
+end
+
 --- The request that waits for a client under this id.
 ---@param entry_type "permission_request"|"question"
 ---@param id string
@@ -171,7 +191,7 @@ function Conversation:configure(changes)
   for name, value in pairs(changes) do
     after[name] = value or nil
   end
-  launch.inspect(self.server, after)
+  launch.check_mode(launch.inspect(self.server, after), after)
   self.state.settings = after
   if not launch.is_same_run(before, after) then
     self.driver:renew()

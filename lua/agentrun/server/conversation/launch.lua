@@ -9,6 +9,7 @@ local json = require("agentrun.core.json")
 local lock = require("agentrun.base.lock")
 local mcp_config_of = require("agentrun.server.conversation.mcp")
 local path = require("agentrun.base.path")
+local playback = require("agentrun.run.history.playback")
 local preflight = require("agentrun.client.preflight")
 local runtimes = require("agentrun.runtime")
 local scratches = require("agentrun.base.scratch")
@@ -16,7 +17,7 @@ local skills = require("agentrun.server.conversation.skills")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
-local launch = { PATCHES = "patches" }
+local launch = { PATCHES = "patches", ASKING_MODES = { default = true, acceptEdits = true } }
 
 local LATEST_PATCH = "latest.patch"
 local MAX_SETTINGS_BYTES, MAX_SETTINGS_DEPTH = 64 * 1024, 8
@@ -84,6 +85,36 @@ local function is_deeper(value, levels)
   return false
 end
 
+--- Why no request of this agent's would reach a client, if none would.
+---@param agent server.Agent
+---@return string?
+function launch.why_unasked(agent)
+  local runtime = agent.runtime
+  if not (runtime.two_way and runtime.two_way.asks) then
+    return runtime.name .. " cannot ask before it acts"
+  elseif agent.config.values.permissions == "allow" then
+    return "nothing is asked here, since permissions is set to allow"
+  end
+end
+
+--- Refuses a mode that promises to ask, where nothing would be asked.
+---@param agent server.Agent
+---@param settings server.Settings
+function launch.check_mode(agent, settings)
+  local why = launch.ASKING_MODES[settings.permissionMode] and launch.why_unasked(agent)
+  if why then
+    local detail = why .. "; use a session whose permissionMode is bypass"
+    error(failure.new("mode_not_supported", detail, { agent = settings.agent }))
+  end
+end
+
+--- The mode of a session whose client names none.
+---@param agent server.Agent
+---@return "default"|"bypass"
+function launch.usual_mode(agent)
+  return launch.why_unasked(agent) and "bypass" or "default"
+end
+
 ---@class server.Inspected: server.Agent, client.Launch
 
 --- Reads the configuration as the run will. Refuses what it would, and what a client may not ask.
@@ -128,6 +159,20 @@ local function await_earlier_run(run_id)
   end, system.monotonic_ms() + EARLIER_RUN_PATIENCE_MS, {})
 end
 
+--- What the run of a server that was killed has changed. It measures that as it stops by itself.
+---@param run_id? string
+---@return agentrun.Event? changes
+function launch.changes_of_orphan(run_id)
+  await_earlier_run(run_id)
+  local past, changes = run_id and history.folder and history.inspect(run_id), nil
+  if past then
+    pcall(playback, past, function(event)
+      changes = event.type == "changes" and event or changes
+    end)
+  end
+  return changes
+end
+
 --- Where in its conversation's folder a run's patch is.
 ---@param start integer the place of its `start` in the conversation's log
 ---@return string
@@ -151,7 +196,11 @@ function launch.prepare(server, conversation)
   await_earlier_run(conversation.state.run_id)
   local settings, folder = conversation.state.settings, server.store:folder_of(conversation.record)
   local prepared = launch.inspect(server, settings)
-  local given = prepared.given
+  local given, two_way = prepared.given, prepared.runtime.two_way
+  if launch.ASKING_MODES[settings.permissionMode] and not (two_way and two_way.asks) then
+    settings.permissionMode = "bypass" -- It was stored so, and has never asked.
+  end
+  launch.check_mode(prepared, settings)
   failure.need(files.make_folders(path.join(folder, launch.PATCHES)))
   given.patch = path.join(folder, LATEST_PATCH)
   if settings.skills then

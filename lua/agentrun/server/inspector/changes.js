@@ -24,21 +24,56 @@ function unquoted(name) {
 }
 
 /**
+ * A file that became a link, or the reverse, is in the patch twice.
  * @param {string} patch
- * @returns {Map<string, string>} each file's hunks, by its path
+ * @returns {Map<string, string>} each file's change of mode and its hunks, by its name there
  */
-function hunksByPath(patch) {
-  const files = new Map();
-  for (const part of patch.split(/(?:^|\n)diff --git /)) {
-    const header = part.match(/\n--- ([^\t\n]*)\t?\n\+\+\+ ([^\t\n]*)\t?\n/);
-    if (!header) continue;
-    const name = unquoted(header[2] === "/dev/null" ? header[1] : header[2]);
-    files.set(
-      name.slice("a/".length),
-      part.slice(header.index + header[0].length).replace(/\n$/, ""),
-    );
+function partsByName(patch) {
+  const parts = new Map();
+  for (const part of patch
+    .replace(/\n$/, "")
+    .split(/(?:^|\n)diff --git /)
+    .slice(1)) {
+    const [names] = part.split("\n", 1);
+    const name = unquoted(names.slice(0, (names.length - 1) / 2)).slice("a/".length);
+    const modes = part.match(/\nold mode \d*(\d{3})\nnew mode \d*(\d{3})/);
+    const hunks = part.match(/\n(@@ .*)/s)?.[1];
+    const texts = [parts.get(name), modes && `Mode ${modes[1]} → ${modes[2]}`, hunks];
+    parts.set(name, texts.filter(Boolean).join("\n"));
   }
-  return files;
+  return parts;
+}
+
+/**
+ * The patch's names start at the repository's root, and the event's paths at the workdir. Of the
+ * folders that the workdir could be, it is the one from which the paths reach the most names.
+ * @param {string} patch
+ * @param {string[]} paths
+ * @returns {Map<string, string | undefined>} each path's part of the patch
+ */
+function partsByPath(patch, paths) {
+  const parts = partsByName(patch);
+  const steps = paths.map((path) => {
+    const rest = path.replace(/^(\.\.\/)+/, "");
+    return { ups: (path.length - rest.length) / "../".length, rest };
+  });
+  const names = [...parts.keys()];
+  const endingIn = (rest) => names.filter((name) => `/${name}`.endsWith(`/${rest}`));
+  const nearest = steps
+    .toSorted((one, other) => one.ups - other.ups)
+    .find(({ rest }) => endingIn(rest)[0]);
+  const from = (folders) =>
+    steps.map(({ ups, rest }) =>
+      [...folders.slice(0, Math.max(folders.length + nearest.ups - ups, 0)), rest].join("/"),
+    );
+  let best = { names: [], reached: 0 };
+  for (const name of nearest ? endingIn(nearest.rest) : []) {
+    const tried = from(name.slice(0, -nearest.rest.length).split("/").slice(0, -1));
+    const reached = new Set(tried.filter((each) => parts.has(each))).size;
+    if (reached > best.reached) best = { names: tried, reached };
+    if (reached === parts.size) break;
+  }
+  return new Map(paths.map((path, index) => [path, parts.get(best.names[index])]));
 }
 
 /**
@@ -99,7 +134,9 @@ function fileRow({ path, kind, added_lines, removed_lines, ignored, rebuilt, unr
     }
   };
   const marks = [ignored && "ignored", rebuilt && "rebuilt", unread && "not read"];
-  const mark = marks.filter(Boolean).join(", ");
+  const hasNoLines = added_lines === 0 && removed_lines === 0;
+  const mark =
+    marks.filter(Boolean).join(", ") || (hasNoLines && (kind === "modified" ? "mode" : "empty"));
   const line = [
     tag("span.kind", {}, kind),
     tag("span.title", {}, path),
@@ -114,9 +151,15 @@ function fileRow({ path, kind, added_lines, removed_lines, ignored, rebuilt, unr
  * @returns {{ element: HTMLElement, unfold: () => void }} `unfold` opens small diffs
  */
 export function changesCard(files, fetchPatch) {
+  // Those with lines come first, since git may know nothing of another's change of mode.
+  const size = (file) => Number(file.added_lines !== 0 || file.removed_lines !== 0);
+  const patched = files
+    .filter((file) => !file.ignored)
+    .sort((one, other) => size(other) - size(one))
+    .map((file) => file.path);
   let known;
   const load = async () => {
-    known ??= fetchPatch().then(async (response) => hunksByPath(await response.text()));
+    known ??= fetchPatch().then(async (response) => partsByPath(await response.text(), patched));
     return known.catch((error) => {
       known = undefined;
       throw error;
@@ -131,7 +174,7 @@ export function changesCard(files, fetchPatch) {
   const save = async () => download(await fetchPatch(), "changes.patch");
   const header = [
     tag("h2", {}, `${plural(work.length, "file")} changed${besides}`),
-    lineCounts(added, removed),
+    added + removed > 0 ? lineCounts(added, removed) : tag("span.meta"),
     button("Download the patch", save, { look: "quiet" }),
   ];
   return {

@@ -89,25 +89,39 @@ function replyBadge({ reply, by }) {
   return label && tag("span.badge", {}, by === "hook" ? `${label} by a hook` : label);
 }
 
+/** @typedef {{ start: RunEvent, end?: RunEvent, permission?: RunEvent, isAsking?: boolean }} Call */
+
+/** What a call is marked with, unless it is under way or is known to have succeeded. @param {Call} call */
+function toolProblem({ end, permission }) {
+  if (permission && !REPLIES[permission.reply]) return permission.reply ? "rejected" : "never ran";
+  if (!end) return false;
+  if (end.denied) return "denied";
+  if (end.cut_off) return "cut off";
+  return end.error == null ? "unknown" : end.error && "error";
+}
+
+/** @param {Call} call */
+function toolProgress({ end, permission, isAsking }) {
+  if (permission && !REPLIES[permission.reply]) return "";
+  if (end) return !end.cut_off && duration(end.duration_ms);
+  if (isAsking && !permission) return "waits for you";
+  return tag("span.spinner", { role: "img", "aria-label": "running" });
+}
+
 /**
- * @param {{ start: RunEvent, end?: RunEvent, permission?: RunEvent }} tool
+ * @param {Call} call
  * @returns {Row}
  */
-export function toolRow({ start, end, permission }) {
-  const isRejected = permission?.reply === "reject";
-  const [input, output] = [
-    inputText(start.input),
-    end?.output || end?.error || permission?.message,
-  ];
+export function toolRow(call) {
+  const { start, end, permission } = call;
+  const [input, output] = [inputText(start.input), end?.output || permission?.message];
   return {
     look: "tool",
     kind: start.kind && start.kind !== "other" ? start.kind : "tool",
     title: start.summary || start.name,
-    problem: (isRejected && "rejected") || (end?.denied ? "denied" : end?.error && "error"),
+    problem: toolProblem(call),
     badge: permission && replyBadge(permission),
-    meta: end
-      ? duration(end.duration_ms)
-      : tag("span.spinner", { role: "img", "aria-label": "running" }),
+    meta: toolProgress(call),
     body: (input || output) && (() => [block(input, "input"), block(output)]),
   };
 }

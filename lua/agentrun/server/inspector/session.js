@@ -171,7 +171,7 @@ class SessionPage {
         "div.buttons",
         {},
         button("Finish", () => this.#post("finish"), {
-          hidden,
+          hidden: hidden || status === "checking" || status === "stopping",
           title: "Once the agent is done, run the checks and give the diff and the verdict",
         }),
         button("Stop", () => this.#post("stop"), {

@@ -14,6 +14,8 @@ const MAX_LISTED = 200;
 export function sessionBadge({ status, hasRun, verdict }) {
   if (status === "asking") return stateBadge("warn.live", "Needs you");
   if (status === "working") return stateBadge("calm.live", "Working");
+  if (status === "checking") return stateBadge("calm.live", "Checking");
+  if (status === "stopping") return stateBadge("plain.live", "Stopping");
   if (status === "ended") return stateBadge("plain", "Terminated");
   if (hasRun || !verdict) return stateBadge("plain", "Idle");
   const { tone, title } = lookOf(verdict.status);

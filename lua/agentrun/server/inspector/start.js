@@ -3,9 +3,11 @@
 import { call, newId, request, sessionPath } from "./api.js";
 import { drafts, send } from "./composer.js";
 import { fill, tag } from "./dom.js";
-import { button, field, guarded, submitOnEnter, toast } from "./widgets.js";
+import { button, confirmed, field, guarded, submitOnEnter, toast } from "./widgets.js";
 
 /** @typedef {import("./app.js").Context} Context */
+
+const LOST_FOLDER = "import it with ?directory=";
 
 const MODES = {
   default: "Ask before acting",
@@ -43,10 +45,23 @@ async function offerAgents(form, { sidebar }) {
   const latest = agents.find((each) => each.id === sidebar.sessions?.[0]?.agent);
   agent.value = (latest ?? agents[0]).id;
 
+  // A mode that one agent has forced must not stay on for another that can ask.
+  let isForced = false;
+  permissionMode.addEventListener("change", () => {
+    isForced = false;
+  });
   const suit = async () => {
     const { id, capabilities } = agents.find((each) => each.id === agent.value);
     permissionMode.querySelector("[value=plan]").disabled = !capabilities.planMode;
-    if (permissionMode.selectedOptions[0].disabled) permissionMode.value = "default";
+    for (const mode of ["default", "acceptEdits"]) {
+      permissionMode.querySelector(`[value=${mode}]`).disabled = !capabilities.permissions;
+    }
+    if (permissionMode.selectedOptions[0].disabled) {
+      permissionMode.value = capabilities.permissions ? "default" : "bypass";
+      isForced = true;
+    } else if (isForced && capabilities.permissions) {
+      permissionMode.value = "default";
+    }
     const { models, defaultModel } = await call("GET", `agents/${encodeURIComponent(id)}/models`);
     if (id !== agent.value) return;
     fill(
@@ -95,13 +110,21 @@ function importer(directory, context) {
   const onchange = guarded(async () => {
     const [body] = picker.files;
     const id = newId("s");
-    const query = new URLSearchParams({ directory: directory.value });
+    const post = (query) => request(`${sessionPath(id)}/import?${query}`, { method: "POST", body });
     picker.value = "";
-    await request(`${sessionPath(id)}/import?${query}`, { method: "POST", body });
+    try {
+      await post("");
+    } catch (error) {
+      if (!error.message.includes(LOST_FOLDER)) throw error;
+      const folder = directory.value.trim() || context.server.roots[0];
+      const text = `Its own folder is not on this server. Its next prompt would work in ${folder}.`;
+      if (!(await confirmed({ title: "Move this session?", text, verb: "Move" }))) return;
+      await post(new URLSearchParams({ directory: folder }));
+    }
     await open(id, context);
   });
   const picker = tag("input", { type: "file", accept: ".jsonl", hidden: true, onchange });
-  const title = "Continue an exported session in this folder";
+  const title = "Continue an exported session in its own folder";
   return [picker, button("Import a session…", () => picker.click(), { look: "quiet", title })];
 }
 

@@ -10,7 +10,7 @@ import { verdictCard } from "./verdict.js";
 
 /**
  * @typedef {import("./api.js").RunEvent} RunEvent
- * @typedef {{ start: RunEvent, permission?: RunEvent, end?: RunEvent, element: HTMLElement }} Tool
+ * @typedef {import("./rows.js").Call & { element: HTMLElement }} Tool
  *
  * @typedef {object} Run what is known of the run that the events have reached
  * @property {number} [start] the sequence of its first event
@@ -83,6 +83,10 @@ export class Timeline {
       this.#run.messages.delete(`reasoning ${event.parent}`);
       const element = this.#addRow(toolRow({ start: event }), event);
       this.#run.tools.set(event.id, { start: event, element });
+    },
+    permission_request: (event) => {
+      const tool = this.#run.tools.get(event.tool_id);
+      if (tool) this.#redraw(Object.assign(tool, { isAsking: true, permission: undefined }));
     },
     permission: (event) => {
       const tool = this.#run.tools.get(event.tool_id);

@@ -30,7 +30,10 @@ local function create(server, request)
     end
   end
   settings.directory = folders.directory(server, asked.directory)
-  agents.provide(server, launch.inspect(server, settings), asked.agentVersion)
+  local agent = launch.inspect(server, settings)
+  settings.permissionMode = asked.permissionMode or launch.usual_mode(agent)
+  launch.check_mode(agent, settings)
+  agents.provide(server, agent, asked.agentVersion)
   server.conversations:create(id, settings)
   return { healthy = true }
 end
