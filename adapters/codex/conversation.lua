@@ -290,7 +290,7 @@ end
 ---@param out agentrun.Out
 ---@param state table
 local function end_commands(out, state)
-  local threads = {}
+  local threads = { [state.thread or ""] = true } -- It tells of a command only after its start.
   for id, thread in pairs(state.commands) do
     state.cut_off[id], threads[thread] = true, true
   end

@@ -54,6 +54,7 @@ for _, runtime in ipairs(require("agentrun.base.tables").concat(runtimes, slow))
         { say = "Done." },
       }, { args = { "--permissions", "allow" } })
       talk:say("Wait.")
+      talk:next("tool_start")
       talk.job:wait_until("the command to begin", function()
         return fs.read(talk.cwd .. "/began")
       end)

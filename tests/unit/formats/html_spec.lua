@@ -203,6 +203,19 @@ describe("the html format", function()
     assert.is_nil(page_of(formats.sample()):find("left out", 1, true))
   end)
 
+  it("gives each file its own diff in a subfolder of a repository", function()
+    local PART = "diff --git a/%s b/%s\n@@ -0,0 +1 @@\n+%s\n"
+    local files = {
+      { path = "../urls.py", kind = "modified", added_lines = 1 },
+      { path = "urls.py", kind = "modified", added_lines = 1 },
+    }
+    local page = page_of(
+      { { type = "start", cwd = "/shop/site" }, { type = "changes", files = files }, { type = "end" } },
+      PART:format("site/urls.py", "site/urls.py", "INNER") .. PART:format("urls.py", "urls.py", "OUTER")
+    )
+    assert.matches("OUTER.*>urls.py<.*INNER", page)
+  end)
+
   it("lists the files when there is no diff", function()
     assert.truthy(formats.render("html", formats.sample()):find("src/cart.js</span>", 1, true))
   end)

@@ -4,6 +4,7 @@ local field = require("agentrun.report.formats.common.field")
 local markup = require("agentrun.report.formats.common.markup")
 local parts = require("agentrun.report.formats.html.parts")
 local patch = require("agentrun.base.text.patch")
+local path = require("agentrun.base.path")
 
 local tag = markup.tag
 
@@ -59,6 +60,29 @@ local function diff_element(file, hunks, room)
   return (elements[1] or note) and tag("div", tag("div.diff", elements), note) or nil, #elements
 end
 
+--- A patch's names start at the repository's root, and the run's paths at the workdir. That is the
+--- end of its path from which they reach the most names.
+---@param names table<string, any>
+---@param run formats.Summary
+---@return string workdir as if the root were /
+local function workdir_in(names, run)
+  local best, most = "/", 0
+  local cwd = field.line(run.start.cwd) .. "/"
+  for at in cwd:gmatch("()/") do
+    local workdir, seen, reached = path.absolute(cwd:sub(at --[[@as integer]]), "/"), {}, 0
+    for _, file in ipairs(run.files) do
+      local name = path.absolute(file.path, workdir):sub(2)
+      if names[name] and not seen[name] then
+        seen[name], reached = true, reached + 1
+      end
+    end
+    if reached >= most then
+      best, most = workdir, reached
+    end
+  end
+  return best
+end
+
 --- The section, or nil if nothing changed. Without a patch it only lists the files.
 ---@param run formats.Summary
 ---@param diff? string
@@ -67,15 +91,16 @@ function changes.section(run, diff)
   local hunks_by_path = {}
   for _, file in ipairs(diff and patch.files(diff:sub(1, MAX_PATCH_BYTES)) or {}) do
     -- A file that became a link is in the patch twice.
-    local path = field.line(file.path)
-    local hunks = hunks_by_path[path] or {}
-    hunks_by_path[path] = table.move(file.hunks, 1, #file.hunks, #hunks + 1, hunks)
+    local name = field.line(file.path)
+    local hunks = hunks_by_path[name] or {}
+    hunks_by_path[name] = table.move(file.hunks, 1, #file.hunks, #hunks + 1, hunks)
   end
+  local workdir = workdir_in(hunks_by_path, run)
   local room = { bytes = MAX_MARKUP_BYTES, open_lines = OPEN_LINES }
   local rows = markup.each(run.files, function(file)
     local body, lines = nil, 0
     if diff then
-      body, lines = diff_element(file, hunks_by_path[file.path] or {}, room)
+      body, lines = diff_element(file, hunks_by_path[path.absolute(file.path, workdir):sub(2)] or {}, room)
     end
     local is_open = lines > 0 and lines <= room.open_lines
     room.open_lines = room.open_lines - (is_open and lines or 0)
