@@ -75,7 +75,7 @@ describe("the inspector", function()
       local id = runtime.name == "claude-code" and "claude" or runtime.name
       local asks = runtime.name ~= "amp" and runtime.name ~= "dsh"
       page:see("select", id)
-      page:click(("[name=agent] [value=%s]"):format(id))
+      page:type("[name=agent]", id)
       page:await("the mode that suits " .. id, function()
         local mode = page:eval("return document.querySelector('[name=permissionMode]').value")
         return mode == (asks and "default" or "bypass")

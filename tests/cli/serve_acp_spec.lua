@@ -151,9 +151,9 @@ describe("ACP over HTTP", function()
     server:ok("POST", ROUTE, request(nil, "session/cancel", { sessionId = session_id }))
     assert.equal("cancelled", messages:up_to(response_to(2)).result.stopReason)
     server:ok("DELETE", ROUTE)
+    assert.equal("agentrun: interrupted", messages:next().params.update.title)
     assert.is_nil(messages:next())
-    local ending = server:session(session_id):follow("/run/events/sse"):up_to("end")
-    assert.equal("interrupted", ending.status)
+    assert.truthy(server:session(session_id):follow("/run/events/sse"):up_to("end"))
   end)
 
   it(

@@ -210,8 +210,13 @@ describe("the html format", function()
       { path = "urls.py", kind = "modified", added_lines = 1 },
     }
     local page = page_of(
-      { { type = "start", cwd = "/shop/site" }, { type = "changes", files = files }, { type = "end" } },
-      PART:format("site/urls.py", "site/urls.py", "INNER") .. PART:format("urls.py", "urls.py", "OUTER")
+      {
+        { type = "start", cwd = "/shop/site" },
+        { type = "changes", files = files },
+        { type = "end" },
+      },
+      PART:format("site/urls.py", "site/urls.py", "INNER")
+        .. PART:format("urls.py", "urls.py", "OUTER")
     )
     assert.matches("OUTER.*>urls.py<.*INNER", page)
   end)

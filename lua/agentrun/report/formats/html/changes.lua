@@ -100,7 +100,8 @@ function changes.section(run, diff)
   local rows = markup.each(run.files, function(file)
     local body, lines = nil, 0
     if diff then
-      body, lines = diff_element(file, hunks_by_path[path.absolute(file.path, workdir):sub(2)] or {}, room)
+      body, lines =
+        diff_element(file, hunks_by_path[path.absolute(file.path, workdir):sub(2)] or {}, room)
     end
     local is_open = lines > 0 and lines <= room.open_lines
     room.open_lines = room.open_lines - (is_open and lines or 0)
