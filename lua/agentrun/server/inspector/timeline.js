@@ -95,9 +95,10 @@ export class Timeline {
     },
     tool: (event) => {
       const tool = this.#run.tools.get(event.id);
-      if (tool) this.#redraw({ ...tool, end: event });
+      if (tool) this.#redraw(Object.assign(tool, { end: event }));
       else this.#addRow(toolRow({ start: event, end: event }), event);
-      this.#run.tools.delete(event.id);
+      // Its request may be withdrawn only after it has ended.
+      if (!tool?.isAsking || tool.permission) this.#run.tools.delete(event.id);
     },
     subagent_start: (event) => {
       const { id, number, kind, parent, description, model } = event;
