@@ -9,6 +9,7 @@ local process = require("support.process")
 local runtimes = require("support.runtimes")
 local shell = require("support.shell")
 local tables = require("agentrun.base.tables")
+local talker = require("support.talker")
 
 for _, runtime in ipairs({ runtimes["claude-code"], runtimes.codex }) do
   describe("acpx with " .. runtime.name, function()
@@ -131,6 +132,18 @@ describe("an ACP agent that agentrun.lua names", function()
       credentials = { { kind = "key", variable = "GEMINI_API_KEY" } },
     },
   ]]
+
+  for currency, expected in pairs({ USD = { 0.25, 0.5 }, EUR = {} }) do
+    it("counts only dollars of a session's cost: " .. currency, function()
+      need("sandbox")
+      local spend = [[say("Spent.")
+        update({ sessionUpdate = "usage_update", cost = { amount = %s, currency = %q } })]]
+      local talk = conversation.start({ "talker" }, talker.options())
+      talk:say(spend:format(0.25, currency))
+      talk:say(spend:format(0.75, currency))
+      assert.same(expected, talk:finish():expect(0):all("usage", "cost_usd"))
+    end)
+  end
 
   for name, fields in pairs(CONFIGS) do
     it("does a task: " .. name, function()

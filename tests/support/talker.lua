@@ -4,7 +4,8 @@
 --   conversation.start({ "talker" }, options):say('say("Hello.")')
 --
 -- A prompt may call say(text), ask(command), which gives the chosen option's id, wait(), which
--- gives the next message, and call(method). `opened` has the latest request of each method.
+-- gives the next message, call(method) and update(fields).
+-- `opened` has the latest request of each method.
 local fs = require("support.fs")
 
 local talker = {}
@@ -17,7 +18,7 @@ opened = {}
 local function send(message)
   io.write(cjson.encode(message), "\n"):flush()
 end
-local function update(fields)
+function update(fields)
   send({ method = "session/update", params = { sessionId = "s", update = fields } })
 end
 function wait()

@@ -241,6 +241,14 @@ end
 
 updates.tool_call_update = updates.tool_call
 
+-- The cost is the whole session's, so that of a resumed one would count earlier runs again.
+function updates.usage_update(update, _, state)
+  local cost = field.table(update.cost)
+  if cost.currency == "USD" and not (state.task and state.task.resume) then
+    state.cost_usd = field.amount(cost.amount) or state.cost_usd
+  end
+end
+
 --- Agents differ on whether the input includes what came from a cache. The total tells.
 ---@param usage table
 ---@param out agentrun.Out
@@ -248,6 +256,9 @@ updates.tool_call_update = updates.tool_call
 local function report_usage(usage, out, state)
   local input, output = field.count(usage.inputTokens), field.count(usage.outputTokens)
   local read, written = field.count(usage.cachedReadTokens), field.count(usage.cachedWriteTokens)
+  local added_usd = (state.cost_usd or 0) - (state.reported_usd or 0)
+  local cost_usd = added_usd > 0 and added_usd or nil
+  state.reported_usd = cost_usd and state.cost_usd or state.reported_usd
   if input and output and input + output > 0 then
     local cached = usage.totalTokens == input + output and (read or 0) + (written or 0) or 0
     out:usage({
@@ -256,7 +267,10 @@ local function report_usage(usage, out, state)
       output_tokens = output,
       cache_read_tokens = read,
       cache_write_tokens = written,
+      cost_usd = cost_usd,
     })
+  elseif cost_usd then
+    out:usage({ model = state.model, cost_usd = cost_usd })
   end
 end
 
