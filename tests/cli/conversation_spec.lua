@@ -94,6 +94,7 @@ describe("a conversation", function()
     talk:say("os.exit(3)")
     local run = talk.job:wait():expect(1)
     assert.same({ "crashed" }, run:all("exchange_end", "reason"))
+    assert.matches("^Try agentrun doctor", run.ending.advice)
   end)
 
   it("names each prompt that it never got to", function()

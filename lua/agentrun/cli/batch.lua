@@ -96,7 +96,10 @@ return function(request)
     exit_code = output:write(summaries.of_batch(batch))
   end
   if batch.store:index() then
-    outputs.keep_page(summaries.of_folders({ batch.store.folder }))
+    local is_whole = not engine and batch.shard.count == 1
+    outputs.keep_page(
+      is_whole and summaries.of_batch(batch) or summaries.of_folders({ batch.store.folder })
+    )
   end
   return batch.stopped.done and signals.exit_code(batch.stopped:await()) or exit_code
 end

@@ -47,6 +47,13 @@ for _, name in ipairs({ "text", "rich", "markdown", "github", "junit", "html" })
       assert.matches("107.9", (formats.render(name, events)))
     end)
 
+    it("shows a failure that came long before the end of the output", function()
+      local events = formats.sample()
+      events[#events - 2].excerpt = "not ok 1 early"
+      local shown = formats.render(name, events)
+      assert.is_true(shown:find("not ok 1 early") < shown:find("not ok 3"))
+    end)
+
     it("names a failed check's tests before its output", function()
       local events = formats.sample()
       events[#events - 2].failing = { { id = "the-total", message = "108 expected\nat line 3" } }

@@ -105,13 +105,14 @@ end
 local function task_row(result, view)
   local changes = field.table(result.changes)
   local has_changes = (field.number(changes.files) or 0) > 0
+  local cost = looks.cost(result.cost_usd, looks.is_unpriced(result))
   local line = {
     tag("span.title", result.id),
     result.runs > 1 and tag("span.meta", units.plural(result.runs, "run")),
     has_changes and parts.line_counts(changes),
     tag("span.meta.runtime", units.join(" · ", result.runtime, field.word(result.model))),
     tag("span.badge", looks.label(result)),
-    tag("span.meta.figure", looks.cost(result.cost_usd, looks.is_unpriced(result))),
+    tag("span.meta.figure", cost, cost == "unknown" and " cost"),
     tag("span.meta.figure", result.folder and units.duration(result.duration_ms)),
   }
   local why = result.over_budget and looks.why(result) or looks.shown(result) or result.detail

@@ -89,7 +89,7 @@ local function cases_of(run)
       outcome = check.passed and "passed" or "failure",
       type = check.kind,
       message = why_failed(check),
-      detail = evidence.failure(check, #check.detail),
+      detail = evidence.failure(check, math.maxinteger),
       output = check.passed and check.detail ~= "" and check.detail or nil,
       duration_ms = check.duration_ms,
     }

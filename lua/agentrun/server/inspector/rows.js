@@ -2,6 +2,7 @@
 
 import { tag } from "./dom.js";
 import { clock, dotted, duration, plural, words } from "./units.js";
+import wording from "./wording.js";
 
 /**
  * @typedef {import("./api.js").RunEvent} RunEvent
@@ -19,7 +20,6 @@ import { clock, dotted, duration, plural, words } from "./units.js";
  */
 
 const MAX_SHOWN_CHARACTERS = 100000;
-const REFUSALS = { not_allowed: "not on the list", private_address: "a private address" };
 const REPLIES = { once: "allowed", run: "allowed for this run", always: "always allowed" };
 
 /** @param {?string} text */
@@ -173,7 +173,7 @@ export const ROWS = {
     look: "address",
     kind: "host",
     title: `${host}:${port}`,
-    problem: !allowed && `refused: ${REFUSALS[reason] ?? words(reason)}`,
+    problem: !allowed && `refused: ${wording.refusals[reason] ?? words(reason)}`,
     badge: tag("span.badge", {}, "allowed"),
   }),
   notice: ({ level, message }) => ({

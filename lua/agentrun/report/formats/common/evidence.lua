@@ -165,17 +165,16 @@ function evidence.lines(shown)
   return lines
 end
 
---- A check's failing tests and then its output, of which `max_bytes` keeps the end.
+--- What failed in a check, and then its output, of which `max_bytes` keeps the end.
 ---@param check formats.Check
 ---@param max_bytes integer
 ---@return string
 function evidence.failure(check, max_bytes)
   local names = table.concat(evidence.test_lines(check.failing, "failed"), "\n")
   local ending = field.tail(check.detail, max_bytes)
-  local is_missed = names == "" and check.excerpt and not ending:find(check.excerpt, 1, true)
-  local excerpt = is_missed and field.head(assert(check.excerpt), max_bytes // 2)
-  if excerpt and #check.detail > max_bytes // 2 then
-    return excerpt .. "\n\n" .. field.tail(check.detail, max_bytes // 2)
+  if names == "" and check.excerpt and not ending:find(check.excerpt, 1, true) then
+    local half = max_bytes // 2
+    return field.head(check.excerpt, half) .. "\n\n" .. field.tail(check.detail, half)
   end
   return units.join("\n\n", names, ending)
 end

@@ -192,6 +192,10 @@ function lines_for.check(state, event)
   add_indented(lines, evidence.test_lines(evidence.failing(event), "failed"))
   local output = event.passed and {} or first_lines(event.detail, math.huge)
   local skipped = math.max(0, #output - CHECK_LINES)
+  local excerpt = not event.failing and first_lines(event.excerpt or "", CHECK_LINES) or {}
+  if excerpt[1] and not table.concat(output, "\n", skipped + 1):find(excerpt[1], 1, true) then
+    add_indented(lines, excerpt)
+  end
   lines[#lines + 1] = skipped > 0 and omitted(skipped, "line") or nil
   for index = skipped + 1, #output do
     lines[#lines + 1] = INDENT .. output[index]

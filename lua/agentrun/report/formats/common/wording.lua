@@ -26,6 +26,7 @@ return {
   unknown_cost = { value = "Unknown", note = "no price was reported" },
   partial_cost = { note = "at least; a model has no price" },
   never_started = { value = "None", note = "the agent never started" },
+  refusals = { not_allowed = "not on the list", private_address = "a private address" },
   doubts = {
     gone = "no longer runs",
     skipped = "is now skipped",

@@ -6,14 +6,13 @@ local markup = require("agentrun.report.formats.common.markup")
 local parts = require("agentrun.report.formats.html.parts")
 local tables = require("agentrun.base.tables")
 local units = require("agentrun.report.formats.common.units")
+local wording = require("agentrun.report.formats.common.wording")
 
 local tag = markup.tag
 
 local MAX_OUTPUTS = 20
 local MAX_WARNINGS = 5
 local MAX_FACT_BYTES = 2000
-
-local REFUSALS = { not_allowed = "not on the list", private_address = "a private address" }
 
 local overview = {}
 
@@ -81,7 +80,12 @@ function overview.checks(run)
       title = "Checks",
       note = run.failed[1] and ("%d of %d failed"):format(run.failed.total, total)
         or total .. " passed",
-      content = tag("div.card", rows, parts.left_out(left_out, "check")),
+      content = tag(
+        "div.card",
+        rows,
+        parts.left_out(#checks - MAX_OUTPUTS, "output"),
+        parts.left_out(left_out, "check")
+      ),
     }
 end
 
@@ -103,7 +107,7 @@ function overview.hosts(run)
       tag("span.title", host.address),
       host.remedy and tag("code.remedy", { title = "The option that would allow it" }, host.remedy)
         or false,
-      tag("span.badge", units.join(": ", "refused", REFUSALS[host.reason] or host.reason)),
+      tag("span.badge", units.join(": ", "refused", wording.refusals[host.reason] or host.reason)),
     })
   end)
   local allowed = markup.each(run.allowed, function(host)
