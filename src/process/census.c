@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-int64_t census_tree_memory_bytes(pid_t root)
+int64_t census_tree_memory_bytes(pid_t root, int64_t (*measure)(pid_t))
 {
     struct buffer list = {0};
     census_take(&list);
@@ -20,7 +20,7 @@ int64_t census_tree_memory_bytes(pid_t root)
                 continue;
             residents[index] = residents[found];
             residents[found++] = resident;
-            total_bytes += census_memory_bytes(resident.pid);
+            total_bytes += measure(resident.pid);
         }
     }
     buffer_free(&list);

@@ -19,7 +19,10 @@ void census_take(struct buffer *residents);
 /* What a process holds that the system could not simply read from a file again. 0 if it is gone. */
 int64_t census_memory_bytes(pid_t pid);
 
-/* The same, summed over the descendants of `root`. */
-int64_t census_tree_memory_bytes(pid_t root);
+/* The same, but a page that processes share is divided among them. It is slower to find out. */
+int64_t census_memory_share_bytes(pid_t pid);
+
+/* One of the two, summed over the descendants of `root`. */
+int64_t census_tree_memory_bytes(pid_t root, int64_t (*measure)(pid_t));
 
 #endif

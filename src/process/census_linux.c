@@ -54,18 +54,31 @@ void census_take(struct buffer *residents)
     closedir(processes);
 }
 
-int64_t census_memory_bytes(pid_t pid)
+static int64_t sum_bytes(const char *figures, const char *const labels[])
 {
-    static const char *const labels[] = {"\nRssAnon:", "\nRssShmem:", "\nVmSwap:"};
-    char status[FILE_BYTES];
-    read_file(pid, "status", status);
     int64_t bytes = 0;
-    for (size_t index = 0; index < COUNT_OF(labels); index++) {
-        const char *line = strstr(status, labels[index]);
+    for (; *labels != NULL; labels++) {
+        const char *line = strstr(figures, *labels);
         if (line != NULL)
-            bytes += strtoll(line + strlen(labels[index]), NULL, 10) * KIB;
+            bytes += strtoll(line + strlen(*labels), NULL, 10) * KIB;
     }
     return bytes;
+}
+
+int64_t census_memory_bytes(pid_t pid)
+{
+    static const char *const labels[] = {"\nRssAnon:", "\nRssShmem:", "\nVmSwap:", NULL};
+    char status[FILE_BYTES];
+    read_file(pid, "status", status);
+    return sum_bytes(status, labels);
+}
+
+int64_t census_memory_share_bytes(pid_t pid)
+{
+    static const char *const labels[] = {"\nPss_Anon:", "\nPss_Shmem:", "\nSwapPss:", NULL};
+    char rollup[FILE_BYTES];
+    read_file(pid, "smaps_rollup", rollup);
+    return strstr(rollup, labels[0]) != NULL ? sum_bytes(rollup, labels) : census_memory_bytes(pid);
 }
 
 #endif

@@ -41,4 +41,9 @@ int64_t census_memory_bytes(pid_t pid)
     return (int64_t)usage.ri_phys_footprint;
 }
 
+int64_t census_memory_share_bytes(pid_t pid)
+{
+    return census_memory_bytes(pid);
+}
+
 #endif

@@ -305,7 +305,9 @@ bool sandbox_add_cgroup(struct sandbox *sandbox, int entrance, struct error *err
 
 int64_t sandbox_memory_bytes(const struct sandbox *sandbox)
 {
-    return sandbox->commands == NULL ? 0 : census_tree_memory_bytes(sandbox->launcher);
+    return sandbox->commands == NULL
+               ? 0
+               : census_tree_memory_bytes(sandbox->launcher, census_memory_bytes);
 }
 
 void sandbox_kill_commands(const struct sandbox *sandbox)

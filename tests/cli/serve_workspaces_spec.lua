@@ -6,6 +6,7 @@ local need = require("support.need")
 local oauth = require("support.oauth")
 local serve = require("support.serve")
 local shell = require("support.shell")
+local socket = require("socket")
 local tables = require("agentrun.base.tables")
 local workspace = require("support.workspace")
 
@@ -82,10 +83,57 @@ describe("the workspace routes", function()
       local status, _, detail = server:refusal(route[1], path .. route[2])
       assert.equal(409, status)
       assert.matches("^a run is active", detail)
+      assert.not_matches("%-%-force", detail)
     end
     assert.is_true(job:running())
     server:ok("POST", path .. "/stop", { force = true })
     assert.not_equal(0, job:wait().code)
+  end)
+
+  it("tell what a service has been given, and what one that crashed has written", function()
+    local desk, server, path = serve_desk()
+    desk
+      :order("start", "--env", "SHOP=1", "--allow-read", "/usr/share", "--", "sleep", "600")
+      :expect(0)
+    desk:order("start", "--service", "bad", "--", "sh", "-c", "echo broken; exit 3"):expect(0)
+    local shown = server.job:wait_until("the crash", function()
+      local now = server:ok("GET", path)
+      return now.attention[1] and now
+    end)
+    assert.same({ "SHOP" }, shown.variables)
+    assert.same({ { path = "/usr/share", access = "read" } }, shown.mounts)
+    assert.equal("the service bad exited with 3; see its log", shown.attention[1].message)
+    assert.matches("broken", server:ok("GET", path .. "/services/bad/log").text)
+    assert.equal(404, server:refusal("GET", path .. "/services/other/log"))
+  end)
+
+  it("count shared memory and a file with several names once", function()
+    local desk, server, path = serve_desk()
+    local script = [[
+      head -c 8M /dev/urandom >~/a; for name in b c d; do ln ~/a ~/$name; done
+      held=$(head -c 20M /dev/zero | tr '\0' x)
+      for fork in 1 2 3; do (sleep 600; :) & done
+      echo in]]
+    desk:stay(script)
+    local all = server:ok("GET", "/v1/workspaces")
+    assert.near(8 << 20, all.workspaces[1].disk_bytes, 4 << 20)
+    assert.near(40 << 20, server:ok("GET", path).memory_bytes, 25 << 20)
+    assert.is_true(all.host.disk_used_bytes <= all.host.disk_bytes - all.host.disk_available_bytes)
+  end)
+
+  it("start a workspace with the server's trust, and tell of a port that is taken", function()
+    local desk = workspace.desk({ ["agentrun.lua"] = 'return { allow_read = { "/usr/share" } }' })
+    local path = "/v1/workspaces/" .. desk:json("up", "--trust-config").id
+    local server = serve.start({ "--trust-config" }, desk:settings())
+    local port = server:ok("PUT", path .. "/ports/3000").host_port
+    assert.is_true(server:ok("GET", path).ports[1].is_open)
+    assert.same({}, server:ok("GET", "/v1/workspaces").workspaces[1].attention)
+    server:ok("POST", path .. "/stop")
+    local other = assert(socket.bind("127.0.0.1", port))
+    server:ok("POST", path .. "/start")
+    assert.is_false(server:ok("GET", path).ports[1].is_open)
+    other:close()
+    assert.is_true(server:ok("POST", path .. "/recreate").ports[1].is_open)
   end)
 
   it("do not recreate a workspace that would reach the server", function()
@@ -156,11 +204,15 @@ describe("the workspaces page", function()
     end
     assert.not_matches("a%-hidden%-value", card)
     page:see("button:disabled", "Remove")
+    page:click("[aria-label='The log of web3000']")
+    page:see("dialog .log")
+    page:click("dialog button", "Close")
 
     page:click("[aria-label='Publish port 3000']")
     local endpoint = page:see(".panel a")
     assert.equal("shop", workspace.fetch(endpoint))
     page:click("button", "Unpublish")
+    page:click("dialog button", "Unpublish")
     page:miss(".panel a")
     assert.is_nil(workspace.fetch(endpoint))
 
@@ -180,6 +232,7 @@ describe("the workspaces page", function()
     assert.equal("kept\n", fs.read(desk:json("show").home .. "/note"))
 
     page:click(".workspace button", "Remove")
+    page:see("dialog", desk.cwd)
     page:click("dialog button", "Remove")
     page:see(".blank", "No workspaces yet")
     assert.same({}, desk:json("ls").workspaces)

@@ -6,6 +6,7 @@ local describe = require("agentrun.server.conversation.describe")
 local failure = require("agentrun.base.failure")
 local journals = require("agentrun.server.conversation.journal")
 local json = require("agentrun.core.json")
+local search = require("agentrun.server.conversation.search")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
@@ -144,9 +145,12 @@ function Conversations:ask_all(ask)
   end)
 end
 
+---@param words? string only those that have them all
 ---@return table[]
-function Conversations:describe_all()
-  return json.array(tables.collect(self.server.store:list(conversations.KIND), function(record)
+function Conversations:describe_all(words)
+  local store = self.server.store
+  local all = store:list(conversations.KIND)
+  return json.array(tables.collect(words and search(store, all, words) or all, function(record)
     local loaded = self.loaded[record.name]
     return describe(loaded and loaded.record or record)
   end))

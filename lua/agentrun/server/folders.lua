@@ -4,6 +4,7 @@ local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local gate = require("agentrun.server.gate")
+local host = require("agentrun.base.host")
 local net = require("agentrun.core.net")
 local path = require("agentrun.base.path")
 local preview = require("agentrun.config.preview")
@@ -45,12 +46,15 @@ function folders.spelled_under_root(server, name)
   return folders.root_of(server, name)
 end
 
---- The real path of a client's folder. A relative one starts from the first root.
+--- The real path of a client's folder. A relative one starts from the first root, and ~ is the home.
 ---@param server server.Server
 ---@param named? string
 ---@return string
 function folders.directory(server, named)
   failure.unless("invalid_request", not (named or ""):find("%z"), "a path cannot hold a NUL")
+  if named and host.home and (named .. "/"):find("^~/") then
+    named = host.home .. named:sub(2)
+  end
   local name =
     folders.spelled_under_root(server, path.absolute(named or ".", server.options.roots[1]))
   local real = files.resolve(name)

@@ -86,6 +86,9 @@ function server.start(settled)
   local folder = options.choose_store(settled, self.listener.port)
   self:check_configuration()
   self.store, self.metrics = stores.open(folder), metrics.new()
+  if settled.is_token_new then
+    settled.token = self.store:keep_token(assert(settled.token))
+  end
   self.conversations, self.channels = conversations.new(self), acp.new(self)
   self.conversations:recover()
   self.channels:recover()

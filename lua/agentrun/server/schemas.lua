@@ -151,6 +151,7 @@ schemas.by_name = {
     ["permissionMode?"] = STRING,
     ["agentVersion?"] = TEXT,
   })),
+  ModelChoice = object({ ["model?"] = TEXT }),
   Created = object({ healthy = BOOLEAN }),
   Session = object(tables.merge(SETTINGS, MODES, {
     sessionId = STRING,

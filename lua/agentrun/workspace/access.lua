@@ -19,6 +19,7 @@ local access = {}
 ---@field writes string[] the workdir, unless it is read-only
 ---@field deny_read string[]
 ---@field protect string[]
+---@field variables string[] the names of those that it was given
 ---@field rules? agentrun.Rule[] those of a run's plan
 ---@field withheld? string[] variables that a run must not learn
 
@@ -50,6 +51,9 @@ function access.of(config, layout)
       tables.concat(asked.deny_read, config.settings.entries.env_file, with_tokens)
     ),
     protect = tables.collect(layout.protected, fs.realpath),
+    variables = tables.collect(config.variables, function(variable)
+      return variable.name
+    end),
   }
 end
 

@@ -35,11 +35,16 @@ local WORKSPACE = json.shape({
 })
 local RUN = json.shape({ "run_id", "runtime", "pid", "started" })
 local SERVICE = json.shape({ "name", "command", "state", "exit_code", "started", "log" })
-local PORT = json.shape({ "port", "listening", "address", "host_port" })
+local PORT = json.shape({ "port", "listening", "address", "host_port", "is_open" })
 local MCP_LOGIN = json.shape({ "name", "url", "state" })
 local ATTENTION = json.shape({ "code", "message" })
-local HOST =
-  json.shape({ "memory_bytes", "memory_available_bytes", "disk_bytes", "disk_available_bytes" })
+local HOST = json.shape({
+  "memory_bytes",
+  "memory_available_bytes",
+  "disk_bytes",
+  "disk_used_bytes",
+  "disk_available_bytes",
+})
 
 local LISTS =
   { "runs", "services", "ports", "host_ports", "mounts", "variables", "mcp_servers", "mcp_logins" }
@@ -98,6 +103,7 @@ local function add_ports(entry, record, status)
     local known = by_port[mapping.port] or { listening = json.array() }
     by_port[mapping.port] = tables.merge(known, mapping)
     local cause = (status.port_failures or {})[published.name(mapping)]
+    by_port[mapping.port].is_open = status.state == "running" and not cause
     if cause then
       add_attention(entry, "port", "%s; publish port %d again", cause, mapping.port)
     end
@@ -133,6 +139,14 @@ local function add_status(entry, site, record)
   entry.runs = tables.collect(status.runs or {}, function(run)
     return setmetatable(tables.merge(run), RUN)
   end)
+  if status.in_use then
+    entry.mounts, entry.variables = {}, status.in_use.variables
+    for _, access in ipairs({ "read", "write" }) do
+      for _, name in ipairs(status.in_use[access]) do
+        table.insert(entry.mounts, { path = name, access = access })
+      end
+    end
+  end
   add_services(entry, site, status)
   add_ports(entry, record, status)
   for _, attention in ipairs(status.attention) do
@@ -149,7 +163,8 @@ end
 
 ---@param entry table
 ---@param record workspace.Record
-local function add_settings(entry, record)
+---@param trust_config? boolean
+local function add_settings(entry, record, trust_config)
   if not files.is_folder(record.root) then
     return add_attention(
       entry,
@@ -158,8 +173,9 @@ local function add_settings(entry, record)
       entry.id
     )
   end
-  local config, defaults = settings.read(settings.given(record))
-  entry.mounts, entry.variables = defaults.mounts, defaults.variables
+  local config, defaults = settings.read(settings.given(record, trust_config))
+  entry.mounts = entry.mounts or defaults.mounts
+  entry.variables = entry.variables or defaults.variables
   entry.mcp_servers = defaults.mcp_servers
   entry.mcp_logins = tables.collect(mcp_config.remotes(config), function(server)
     local fields = { name = server.name, url = server.url, state = logins.state(server) }
@@ -187,8 +203,9 @@ end
 
 ---@param site workspace.Site
 ---@param is_whole boolean
+---@param trust_config? boolean
 ---@return table
-local function describe(site, is_whole)
+local function describe(site, is_whole, trust_config)
   ---@type table<string, any>
   local entry = { id = site.id, state = "unknown", home = site.home, needs_recreate = false }
   local record
@@ -207,7 +224,7 @@ local function describe(site, is_whole)
   if record and is_whole then
     entry.disk_bytes = disk_bytes(site)
     try_noting(entry, "settings", function()
-      add_settings(entry, record)
+      add_settings(entry, record, trust_config)
     end)
   end
   for _, key in ipairs(LISTS) do
@@ -218,9 +235,10 @@ end
 
 --- All about a workspace. What cannot be found out is among what needs attention.
 ---@param site workspace.Site
+---@param trust_config? boolean
 ---@return table
-function report.of(site)
-  return describe(site, true)
+function report.of(site, trust_config)
+  return describe(site, true, trust_config)
 end
 
 --- The same, without its disk and what only its settings can tell.
@@ -241,11 +259,12 @@ function report.host()
   while not files.is_folder(folder) do
     folder = assert(path.parent(folder))
   end
-  local total, available = machine.disk(folder)
+  local total, available, _, used = machine.disk(folder)
   return setmetatable({
     memory_bytes = bytes("MemTotal"),
     memory_available_bytes = bytes("MemAvailable"),
     disk_bytes = total,
+    disk_used_bytes = total and used,
     disk_available_bytes = total and available,
   }, HOST)
 end

@@ -134,6 +134,24 @@ local function ask_runs(warden)
   return runs, sockets
 end
 
+--- The mounts and variables that the runs and services have together, if there is any of these.
+---@param warden workspace.Warden
+---@return table?
+local function in_use(warden)
+  local all = tables.collect(tables.concat(warden.runs, warden:live_services()), function(each)
+    return (each.spec or each).access
+  end)
+  local function union(key)
+    local names = {}
+    for _, granted in ipairs(all) do
+      names = tables.concat(names, granted[key] or {})
+    end
+    return json.array(tables.unique(names))
+  end
+  return all[1]
+    and { read = union("allow_read"), write = union("allow_write"), variables = union("variables") }
+end
+
 function HANDLERS.status(warden)
   local runs, sockets = ask_runs(warden)
   local current = warden.record.terms
@@ -148,6 +166,7 @@ function HANDLERS.status(warden)
   return tables.merge(warden:status(), {
     pid = system.pid,
     runs = json.array(runs),
+    in_use = in_use(warden),
     listening = json.array(listening),
     port_failures = warden.published.failures,
     memory_bytes = not has_machines and (warden.shared:memory_bytes() or memory_bytes(warden))

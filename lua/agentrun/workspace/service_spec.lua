@@ -124,6 +124,9 @@ end
 ---@return workspace.ServiceSpec
 function service_spec.make(config, layout, argv, name, withheld)
   local granted, env = access.of(config, layout), variables_of(config, layout, withheld or {})
+  granted.variables = tables.collect(granted.variables, function(variable)
+    return env[variable] and variable
+  end)
   local protected = tables.collect(layout.protected, function(each)
     return not is_in_git_folder(config, files.resolve(each)) and each
   end)

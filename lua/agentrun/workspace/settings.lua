@@ -44,11 +44,15 @@ end
 
 --- The options that a workspace was made with. The workdir among them may have been removed since.
 ---@param record workspace.Record
+---@param trust_config? boolean
 ---@return table<string, any>
-function settings.given(record)
+function settings.given(record, trust_config)
   local has_workdir = files.resolve(record.given.cwd) == record.given.cwd
     and files.is_folder(record.given.cwd)
-  return tables.merge(record.given, { cwd = not has_workdir and record.root or nil })
+  return tables.merge(
+    record.given,
+    { cwd = not has_workdir and record.root or nil, trust_config = trust_config }
+  )
 end
 
 return settings

@@ -55,9 +55,10 @@ function verbs.stop_service(site, name)
 end
 
 ---@param site workspace.Site
-function verbs.start(site)
+---@param trust_config? boolean
+function verbs.start(site, trust_config)
   local _ <close> = site:lock("change")
-  settings.read(settings.given(record_of(site)))
+  settings.read(settings.given(record_of(site), trust_config))
   local _ <close> = wire.connect(site) or workspace.start(site)
 end
 

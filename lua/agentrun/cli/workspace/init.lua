@@ -122,7 +122,7 @@ function COMMANDS.up(request)
   local connection, use = workspace.use(site, config, request.given)
   connection:close()
   use:close()
-  print_as(request, report.of(site), text.summary)
+  print_as(request, report.of(site, request.given.trust_config), text.summary)
 end
 
 function COMMANDS.ls(request)
@@ -136,7 +136,7 @@ function COMMANDS.ls(request)
 end
 
 function COMMANDS.show(request)
-  print_as(request, report.of(find(request)), text.details)
+  print_as(request, report.of(find(request), request.given.trust_config), text.details)
 end
 
 function INSIDE.show(request)
@@ -179,12 +179,12 @@ function COMMANDS.start(request)
   end
   local has_options = request.service
     or tables.find(tables.sorted_keys(request.given), function(key)
-      return key ~= "cwd"
+      return key ~= "cwd" and key ~= "trust_config"
     end)
   failure.unless("usage", not has_options, "these options are for a service; put one after --")
   local site = find(request)
-  verbs.start(site)
-  console.out(text.summary(report.of(site)))
+  verbs.start(site, request.given.trust_config)
+  console.out(text.summary(report.of(site, request.given.trust_config)))
 end
 
 function INSIDE.start(request)
@@ -250,7 +250,7 @@ end
 function COMMANDS.recreate(request)
   local site = find(request)
   verbs.recreate(site, request.given, request)
-  print_as(request, report.of(site), text.summary)
+  print_as(request, report.of(site, request.given.trust_config), text.summary)
 end
 
 function COMMANDS.rm(request)

@@ -35,6 +35,7 @@ local VERBS = {
   { name = "ls", usage = "[--json]", groups = {}, own = { JSON },
     summary = "List all workspaces." },
   { name = "show", usage = "[ID] [--json]", arguments = { ID }, own = { JSON },
+    groups = { "config" }, only = { "cwd", "trust_config" },
     summary = "Describe a workspace, and what needs attention." },
   { name = "shell", usage = "[ID] [options] [-- COMMAND...]", arguments = { ID },
     groups = SANDBOX, except = { "workspace", "no_workspace" }, takes_rest = true,

@@ -16,6 +16,7 @@ export const token = {
   get: () => sessionStorage.getItem(TOKEN_KEY),
   /** @param {string} value */
   set: (value) => sessionStorage.setItem(TOKEN_KEY, value),
+  forget: () => sessionStorage.removeItem(TOKEN_KEY),
 };
 
 /** A refusal, or a server that cannot be reached, which has no status. */
@@ -23,10 +24,13 @@ class Problem extends Error {
   /**
    * @param {string} message
    * @param {number} [status]
+   * @param {string} [code]
    */
-  constructor(message, status) {
+  constructor(message, status, code) {
     super(message);
     this.status = status;
+    this.code = code;
+    this.isPassing = status === undefined;
   }
 }
 
@@ -59,7 +63,8 @@ export async function request(path, options = {}) {
     connection.dispatchEvent(new Event("unauthorized"));
   }
   const body = await response.json().catch(() => ({}));
-  throw new Problem(body.detail ?? `The server answered ${response.status}.`, response.status);
+  const detail = body.detail ?? `The server answered ${response.status}.`;
+  throw new Problem(detail, response.status, body.type?.split(":").at(-1));
 }
 
 /**

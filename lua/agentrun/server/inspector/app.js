@@ -2,6 +2,7 @@
 
 import { call, connection, poll, token } from "./api.js";
 import { fill, tag } from "./dom.js";
+import { drafts } from "./drafts.js";
 import { sessionPage } from "./session.js";
 import { Sidebar } from "./sidebar.js";
 import { startPage } from "./start.js";
@@ -18,6 +19,9 @@ import { workspacesPage } from "./workspaces.js";
 const POLL_MS = 2000;
 
 const byId = (id) => document.getElementById(id);
+
+/** The open tabs of this server sign in and out together. */
+const tabs = new BroadcastChannel("agentrun");
 
 let visit = new AbortController();
 let page = new AbortController();
@@ -100,6 +104,7 @@ function enter() {
       signal.throwIfAborted();
       context = { server, sidebar: new Sidebar(byId("sidebar")) };
       byId("sign-out").hidden = !token.get();
+      tabs.postMessage({ token: token.get() });
       route();
     }
     await context.sidebar.refresh();
@@ -117,14 +122,31 @@ function navigate() {
   else enter();
 }
 
-connection.addEventListener("unauthorized", () => visit.signal.aborted || leave());
+connection.addEventListener("unauthorized", () => {
+  if (visit.signal.aborted) return;
+  leave();
+  tabs.postMessage({ wantsToken: true });
+});
+tabs.onmessage = ({ data }) => {
+  if (data.wantsToken && context) {
+    tabs.postMessage({ token: token.get() });
+  } else if (data.hasSignedOut) {
+    token.forget();
+    leave();
+  } else if (data.token && data.token !== token.get() && !context) {
+    token.set(data.token);
+    enter();
+  }
+};
 for (const state of ["online", "offline"]) {
   connection.addEventListener(state, () => {
     byId("offline").hidden = state === "online";
   });
 }
 byId("sign-out").onclick = () => {
-  sessionStorage.clear();
+  drafts.clear();
+  token.forget();
+  tabs.postMessage({ hasSignedOut: true });
   leave();
 };
 addEventListener("hashchange", navigate);

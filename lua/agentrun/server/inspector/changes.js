@@ -1,5 +1,6 @@
 // The files that a run has changed, each with its part of the run's patch.
 
+import { connection } from "./api.js";
 import { fill, tag } from "./dom.js";
 import { clipped } from "./rows.js";
 import { plural } from "./units.js";
@@ -131,6 +132,8 @@ function fileRow({ path, kind, added_lines, removed_lines, ignored, rebuilt, unr
       fill(diff, hunks ? diffLines(hunks) : note("The patch has no lines of this file."));
     } catch (error) {
       fill(diff, note(error.message));
+      if (error.isPassing)
+        connection.addEventListener("online", () => ontoggle({ target }), { once: true });
     }
   };
   const marks = [ignored && "ignored", rebuilt && "rebuilt", unread && "not read"];

@@ -69,11 +69,17 @@ function morph(old, fresh) {
  * @param {...Content} content
  */
 export function update(element, ...content) {
-  const old = [...element.childNodes];
   const fresh = nodesOf(content);
+  const keys = new Set(fresh.map((node) => node.dataset?.key));
+  for (const node of [...element.children]) {
+    if (node.dataset.key && !keys.has(node.dataset.key)) node.remove();
+  }
   fresh.forEach((node, index) => {
-    if (old[index]) morph(old[index], node);
-    else element.append(node);
+    const [key, there] = [node.dataset?.key, element.childNodes[index]];
+    const isMoved = key && there?.dataset?.key !== key;
+    const old = isMoved ? [...element.children].find((each) => each.dataset.key === key) : there;
+    if (isMoved || !old) element.insertBefore(old ?? node, there ?? null);
+    if (old) morph(old, node);
   });
-  for (const node of old.slice(fresh.length)) node.remove();
+  for (const node of [...element.childNodes].slice(fresh.length)) node.remove();
 }

@@ -27,6 +27,7 @@ export class Feed {
   #stream = new AbortController();
   #timeline = this.#newTimeline();
   #earlier = button("", () => this.#showEarlier(), { look: "earlier", hidden: true });
+  #first = button("Jump to the start ↑", () => this.#toStart(), { look: "first", hidden: true });
   #latest = button("Jump to the latest ↓", () => this.toEnd(), { look: "latest", hidden: true });
   #column = tag("div.column", {}, this.#earlier, this.#timeline.element);
   #scroller = tag(
@@ -35,15 +36,16 @@ export class Feed {
     this.#column,
   );
   #scrolledTo = 0;
-  element = tag("div.feed", {}, this.#scroller, this.#latest);
+  element = tag("div.feed", {}, this.#scroller, this.#first, this.#latest);
 
   /**
    * @param {string} path the session's
    * @param {AbortSignal} signal
-   * @param {(events: RunEvent[]) => void} onevents gets each event once, shown or not
+   * @param {Record<"onevents" | "onearlier", (events: RunEvent[]) => void>} readers the first gets
+   *   each new event once, shown or not; the second those that are fetched from before the window
    */
-  constructor(path, signal, onevents) {
-    Object.assign(this, { path, signal, onevents, after: 0 });
+  constructor(path, signal, readers) {
+    Object.assign(this, { path, signal, ...readers, after: 0 });
     this.#scroller.onscroll = () => this.#noteScroll();
     // Whoever opens a row wants to read it where it is.
     this.#column.onclick = ({ target }) => {
@@ -128,6 +130,7 @@ export class Feed {
     }
     const before = (this.#shown[0]?.sequence ?? 1) - 1;
     this.#earlier.hidden = before === 0;
+    this.#first.hidden = before === 0;
     this.#earlier.textContent = `Show earlier (${plural(before, "event")})`;
   }
 
@@ -149,11 +152,22 @@ export class Feed {
     return this.#timeline.element.querySelector(`[data-sequence="${sequence}"]`);
   }
 
-  /** What was at the top stays where it is on the screen. */
-  async #showEarlier() {
+  async #toStart() {
+    this.#isAtEnd = false;
+    await this.#showEarlier(Number.POSITIVE_INFINITY);
+    this.#scroller.scrollTop = 0;
+  }
+
+  /** What was at the top stays where it is on the screen. @param {number} pages */
+  async #showEarlier(pages = 1) {
     const first = this.#shown[0];
-    const events = await pageBefore(this.path, first.sequence);
+    let events = [];
+    for (let left = pages; left > 0 && (events[0] ?? first).sequence > 1; left--) {
+      events = (await pageBefore(this.path, (events[0] ?? first).sequence)).concat(events);
+      if (this.signal.aborted) return;
+    }
     if (first !== this.#shown[0]) return;
+    this.onearlier(events);
     const { scrollHeight, scrollTop } = this.#scroller;
     this.#rebuild(events.concat(this.#shown));
     this.#scroller.scrollTop = scrollTop + this.#scroller.scrollHeight - scrollHeight;

@@ -24,7 +24,7 @@ export async function pageBefore(path, before) {
  * @param {number} before
  * @returns {AsyncGenerator<RunEvent>}
  */
-async function* backwards(path, before) {
+export async function* backwards(path, before) {
   for (let next = before; next > 1; next -= PAGE_EVENTS) {
     yield* (await pageBefore(path, next)).reverse();
   }

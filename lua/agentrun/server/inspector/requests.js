@@ -2,6 +2,7 @@
 
 import { call } from "./api.js";
 import { tag } from "./dom.js";
+import { kept } from "./drafts.js";
 import { inputText } from "./rows.js";
 import { button, guarded } from "./widgets.js";
 
@@ -32,6 +33,10 @@ function permissionCard(event, path) {
       reply,
       message: (reply === "reject" && message.value) || undefined,
     });
+  const reject = button("Reject", reply("reject"));
+  kept(message, `${path}.${event.sequence}`).onkeydown = ({ key, isComposing }) => {
+    if (key === "Enter" && !isComposing) reject.click();
+  };
   const scope = event.kind === "shell" ? "this command" : "this tool";
   const summary = !event.input?.command && event.summary;
   const asked = [summary, inputText(event.input)].filter(Boolean).join("\n");
@@ -45,7 +50,7 @@ function permissionCard(event, path) {
       "div.buttons",
       {},
       message,
-      button("Reject", reply("reject")),
+      reject,
       button("Always allow", reply("always"), { title: `Allow ${scope} for the rest of the run` }),
       button("Allow once", reply("once"), { look: "primary" }),
     ),
@@ -109,6 +114,9 @@ function questionFields({ text, header, options, multiple }, index) {
 function questionCard(event, path) {
   const fieldsets = event.questions.map(questionFields);
   const base = `${path}/questions/req_${event.sequence}`;
+  for (const [index, fieldset] of fieldsets.entries()) {
+    kept(fieldset.querySelector(".own"), `${base}.${index}`);
+  }
   const onsubmit = guarded(() => {
     const answers = fieldsets.map((fieldset) =>
       [...fieldset.querySelectorAll(":checked, .own")].map((input) => input.value).filter(Boolean),

@@ -5,6 +5,7 @@ import { Composer } from "./composer.js";
 import { fill, tag, update } from "./dom.js";
 import { Feed } from "./feed.js";
 import { openRequests, pageBefore } from "./log.js";
+import { changeModel } from "./model.js";
 import { Requests } from "./requests.js";
 import { sessionBadge } from "./sidebar.js";
 import { Tally } from "./tally.js";
@@ -54,17 +55,25 @@ class SessionPage {
   #isOpen = false;
   #refreshing = null;
   #isStale = false;
+  #gone = new AbortController();
 
   /**
    * @param {Context} context
    * @param {string} id
    */
   constructor(context, id) {
-    this.context = context;
+    const signal = AbortSignal.any([context.signal, this.#gone.signal]);
+    this.context = { ...context, signal };
     this.path = sessionPath(id);
-    this.feed = new Feed(this.path, context.signal, (events) => this.#take(events));
+    this.feed = new Feed(this.path, signal, {
+      onevents: (events) => this.#take(events),
+      onearlier: (events) => {
+        this.#tally.takeEarlier(events);
+        this.#take([]);
+      },
+    });
     this.requests = new Requests(this.path);
-    this.composer = new Composer(id, () => {
+    this.composer = new Composer(id, signal, () => {
       this.feed.toEnd();
       return this.#refresh();
     });
@@ -80,7 +89,7 @@ class SessionPage {
       this.feed.element,
       tag("div.dock", {}, tag("div.column", {}, this.requests.element, this.composer.element)),
     );
-    poll(POLL_MS, context.signal, () => this.#refresh());
+    poll(POLL_MS, signal, () => this.#refresh());
   }
 
   /** @param {import("./api.js").RunEvent[]} events */
@@ -112,8 +121,7 @@ class SessionPage {
 
   async #load() {
     const session = await call("GET", this.path).catch((error) => {
-      if (error.status === 404)
-        fill(this.element, blank("There is no such session", "It may have been deleted."));
+      if (error.status === 404) this.#showGone();
       throw error;
     });
     update(this.#about, this.#heading(session));
@@ -128,6 +136,18 @@ class SessionPage {
     this.feed.open(page);
     for (const event of waiting) this.requests.take(event);
     this.requests.render();
+    await this.composer.catchUp(page[0]?.sequence ?? 1);
+  }
+
+  #showGone() {
+    const { text, prompts } = this.composer.outbox.state;
+    const unsent = [...prompts.filter((each) => each.isStored).map((each) => each.message), text];
+    this.#gone.abort();
+    fill(
+      this.element,
+      blank("There is no such session", "It may have been deleted."),
+      unsent.filter(Boolean).map((each) => tag("p.card.prose.unsent", {}, each)),
+    );
   }
 
   /** @param {string} verb */
@@ -143,7 +163,7 @@ class SessionPage {
   }
 
   /** @param {Session} session */
-  #menu({ sessionId, ended }) {
+  #menu({ sessionId, model, ended }) {
     const save = async () => download(await request(`${this.path}/export`), `${sessionId}.jsonl`);
     const terminate = async () => (await confirmed(TERMINATE)) && this.#post("terminate");
     const remove = async () => (await confirmed(DELETE)) && this.#remove();
@@ -152,6 +172,7 @@ class SessionPage {
       tag(
         "div.card.menu",
         { id: "more", popover: true, onclick: ({ currentTarget }) => currentTarget.hidePopover() },
+        button("Change the model…", () => changeModel(this.path, model), { disabled: ended }),
         button("Export", save, { title: "Finish the run, and save the session as a file" }),
         button("Terminate…", terminate, { disabled: ended }),
         button("Delete…", remove, { look: "bad" }),

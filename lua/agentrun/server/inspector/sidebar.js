@@ -4,11 +4,12 @@ import { call, sessionPath } from "./api.js";
 import { fill, tag, update } from "./dom.js";
 import { ago, baseName, dotted, plural } from "./units.js";
 import { lookOf } from "./verdict.js";
-import { stateBadge } from "./widgets.js";
+import { stateBadge, toast } from "./widgets.js";
 
 /** @typedef {Record<string, any>} Session as /v1/sessions describes it */
 
 const MAX_LISTED = 200;
+const SEARCH_PAUSE_MS = 200;
 
 /** What a session is doing, or else how its latest run ended. @param {Session} session */
 export function sessionBadge({ status, hasRun, verdict }) {
@@ -26,12 +27,19 @@ export class Sidebar {
   /** @type {?Session[]} the newest first */
   sessions = null;
   #selected = null;
+  /** @type {?Set<string>} the ids of those that match, while there is a search */
+  #found = null;
+  #searchTimer;
   #list = tag("ul.sessions");
   #search = tag("input", {
     type: "search",
     placeholder: "Search",
     "aria-label": "Search the sessions",
-    oninput: () => this.#render(),
+    oninput: () => {
+      clearTimeout(this.#searchTimer);
+      const find = () => this.#find().catch((error) => toast(error.message));
+      this.#searchTimer = setTimeout(find, SEARCH_PAUSE_MS);
+    },
   });
 
   /** @param {HTMLElement} element */
@@ -44,6 +52,14 @@ export class Sidebar {
     this.sessions = (await call("GET", "sessions")).sessions.reverse();
     const asking = this.sessions.filter((session) => session.status === "asking").length;
     document.title = asking ? `(${asking}) agentrun` : "agentrun";
+    this.#render();
+  }
+
+  async #find() {
+    const search = this.#search.value.trim();
+    const answer = search && (await call("GET", `sessions?${new URLSearchParams({ search })}`));
+    if (search !== this.#search.value.trim()) return;
+    this.#found = search ? new Set(answer.sessions.map((each) => each.sessionId)) : null;
     this.#render();
   }
 
@@ -83,16 +99,16 @@ export class Sidebar {
 
   #render() {
     if (!this.sessions) return;
-    const wanted = this.#search.value.trim().toLowerCase();
-    const found = this.sessions.filter(({ title, sessionId, agent, directory }) =>
-      dotted(title, sessionId, agent, directory).toLowerCase().includes(wanted),
-    );
+    const isAsking = ({ status }) => status === "asking";
+    const found = this.sessions
+      .filter(({ sessionId }) => this.#found?.has(sessionId) ?? true)
+      .sort((one, other) => isAsking(other) - isAsking(one));
     const more = found.length - MAX_LISTED;
     update(
       this.#list,
       found.slice(0, MAX_LISTED).map((session) => this.#item(session)),
       more > 0 && tag("li.note", {}, `Search to find ${plural(more, "older session")}.`),
-      !found[0] && tag("li.note", {}, wanted ? "No session matches." : "No sessions yet."),
+      !found[0] && tag("li.note", {}, this.#found ? "No session matches." : "No sessions yet."),
     );
   }
 }

@@ -1,8 +1,8 @@
 // The page that starts a session, or imports one.
 
 import { call, newId, request, sessionPath } from "./api.js";
-import { drafts, send } from "./composer.js";
 import { fill, tag } from "./dom.js";
+import { drafts, kept, Outbox } from "./drafts.js";
 import { button, confirmed, field, guarded, submitOnEnter, toast } from "./widgets.js";
 
 /** @typedef {import("./app.js").Context} Context */
@@ -42,7 +42,8 @@ async function offerAgents(form, { sidebar }) {
     agent,
     agents.map((each) => option(each.id, each.id + lackOf(each))),
   );
-  const latest = agents.find((each) => each.id === sidebar.sessions?.[0]?.agent);
+  const wanted = drafts.get("new.agent") ?? sidebar.sessions?.[0]?.agent;
+  const latest = agents.find((each) => each.id === wanted);
   agent.value = (latest ?? agents[0]).id;
 
   // A mode that one agent has forced must not stay on for another that can ask.
@@ -84,21 +85,24 @@ function open(id, { sidebar, signal }) {
 }
 
 /**
- * A first prompt that is refused is kept as the new session's draft.
+ * Another try after a lost reply finds the same session. A first prompt that is refused is kept
+ * as the session's draft.
  * @param {HTMLFormElement} form
  * @param {Context} context
  */
 async function start(form, context) {
-  const given = [...new FormData(form)].filter(([, value]) => value.trim());
-  const { prompt, ...settings } = Object.fromEntries(given);
-  const id = newId("s");
-  await call("POST", sessionPath(id), settings);
-  if (prompt) {
-    await send(id, prompt).catch((error) => {
-      drafts.set(id, prompt);
-      toast(error.message);
-    });
-  }
+  const { prompt, ...fields } = Object.fromEntries(new FormData(form));
+  const given = Object.entries(fields).map(([name, value]) => [name, value.trim() || undefined]);
+  const tried = drafts.get("new.try");
+  const id = tried?.given === JSON.stringify(given) ? tried.id : newId("s");
+  drafts.set("new.try", { id, given: JSON.stringify(given) });
+  await call("POST", sessionPath(id), Object.fromEntries(given)).catch((error) => {
+    if (error.code !== "session_already_exists") throw error;
+  });
+  const outbox = new Outbox(id);
+  outbox.change({ text: prompt });
+  for (const name of ["try", "prompt", ...Object.keys(fields)]) drafts.set(`new.${name}`, null);
+  if (prompt.trim()) await outbox.send().catch((error) => toast(error.message));
   await open(id, context);
 }
 
@@ -175,6 +179,7 @@ export function startPage(context) {
       tag("button.primary", {}, "Start session"),
     ),
   );
+  for (const control of form.querySelectorAll("[name]")) kept(control, `new.${control.name}`);
   offerAgents(form, context).catch((error) => toast(error.message));
   const about = "The agent works in a sandbox, under the server's rules for paths and hosts.";
   return tag("div.sheet.narrow", {}, tag("h1", {}, "New session"), tag("p.lead", {}, about), form);

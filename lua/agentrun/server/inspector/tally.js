@@ -16,9 +16,11 @@ export class Tally {
   #context = 0;
   #hasStart = false;
   #hasTotal = false;
+  #first = Number.POSITIVE_INFINITY;
 
   /** @param {import("./api.js").RunEvent} event */
   take(event) {
+    this.#first = Math.min(this.#first, event.sequence);
     switch (event.type) {
       case "start":
         for (const name in this.#counts) this.#counts[name] = 0;
@@ -44,6 +46,21 @@ export class Tally {
       case "network":
         if (!event.allowed) this.#counts["Refused hosts"]++;
     }
+  }
+
+  /** Adds what came before the first event. @param {import("./api.js").RunEvent[]} events */
+  takeEarlier(events) {
+    if (this.#hasStart) return;
+    const earlier = new Tally();
+    for (const event of events) if (event.sequence < this.#first) earlier.take(event);
+    for (const name in this.#counts) this.#counts[name] += earlier.#counts[name];
+    for (const key of this.#hasTotal ? [] : COUNTS) {
+      this.#usage[key] = (this.#usage[key] ?? 0) + (earlier.#usage[key] ?? 0);
+    }
+    this.#context ||= earlier.#context;
+    this.#hasStart = earlier.#hasStart;
+    this.#hasTotal ||= earlier.#hasTotal;
+    this.#first = Math.min(this.#first, earlier.#first);
   }
 
   /**

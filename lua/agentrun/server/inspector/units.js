@@ -46,9 +46,12 @@ export function ago(time) {
   return minutes < 1440 ? `${Math.floor(minutes / 60)}h ago` : `${Math.floor(minutes / 1440)}d ago`;
 }
 
-/** "14:05:09", in the reader's time zone. @param {string} time */
+/** "14:05:09" today, else "2025-03-01 14:05:09", in the reader's zone. @param {string} time */
 export function clock(time) {
-  return new Date(time).toTimeString().slice(0, 8);
+  const day = (date) => date.toLocaleDateString("sv");
+  const then = new Date(time);
+  const hour = then.toTimeString().slice(0, 8);
+  return day(then) === day(new Date()) ? hour : `${day(then)} ${hour}`;
 }
 
 /** The last part of a path. @param {string} path */

@@ -87,6 +87,20 @@ export function figureCells(figures) {
 }
 
 /**
+ * Shows a dialog, which is gone once it has closed.
+ * @param {string} title
+ * @param {...Content} content
+ * @returns {HTMLDialogElement}
+ */
+export function modal(title, ...content) {
+  const dialog = tag("dialog.card", { "aria-label": title }, tag("h2", {}, title), content);
+  dialog.addEventListener("close", () => dialog.remove());
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/**
  * Asks before something that cannot be undone.
  * @param {{ title: string, text: string, verb: string, option?: string }} question
  * @returns {Promise<?{ isChecked: boolean }>} null if it is called off
@@ -94,10 +108,8 @@ export function figureCells(figures) {
 export function confirmed({ title, text, verb, option }) {
   const box = tag("input", { type: "checkbox" });
   const answer = (value) => () => dialog.close(value);
-  const dialog = tag(
-    "dialog.card",
-    { "aria-label": title },
-    tag("h2", {}, title),
+  const dialog = modal(
+    title,
     tag("p", {}, text),
     option && tag("label.choice", {}, box, option),
     tag(
@@ -107,13 +119,8 @@ export function confirmed({ title, text, verb, option }) {
       button(verb, answer("yes"), { look: "primary.bad" }),
     ),
   );
-  document.body.append(dialog);
-  dialog.showModal();
   return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue ? { isChecked: box.checked } : null);
-    };
+    dialog.onclose = () => resolve(dialog.returnValue ? { isChecked: box.checked } : null);
   });
 }
 

@@ -5,7 +5,7 @@ import { tag, update } from "./dom.js";
 import { mcpPanel } from "./mcp.js";
 import { factList } from "./rows.js";
 import { ago, baseName, bytes, dotted, duration, plural } from "./units.js";
-import { blank, button, confirmed, guarded, stateBadge } from "./widgets.js";
+import { blank, button, confirmed, guarded, modal, stateBadge } from "./widgets.js";
 
 /**
  * @typedef {Record<string, any>} Workspace as /v1/workspaces describes it
@@ -45,13 +45,13 @@ function gauge(name, used, limit, note) {
 
 /** @param {Record<string, ?number>} host */
 function hostCard(host) {
-  const used = (key) =>
-    host[`${key}_bytes`] && host[`${key}_bytes`] - host[`${key}_available_bytes`];
+  const memory = host.memory_bytes && host.memory_bytes - host.memory_available_bytes;
+  const usable = host.disk_used_bytes + host.disk_available_bytes;
   return tag(
     "section.card.gauges",
     { "aria-label": "The host" },
-    gauge("The host's memory", used("memory"), host.memory_bytes),
-    gauge("The host's disk", used("disk"), host.disk_bytes),
+    gauge("The host's memory", memory, host.memory_bytes),
+    gauge("The host's disk", host.disk_used_bytes, usable),
   );
 }
 
@@ -75,18 +75,37 @@ function panel(title, items, none, last) {
  * @param {Record<string, any>} port
  * @param {Order} order
  */
-function portItem({ port, listening, address, host_port }, order) {
+function portItem({ port, listening, address, host_port, is_open }, order) {
   const endpoint = `${address?.includes(":") ? `[${address}]` : address}:${host_port}`;
   const [verb, method] = host_port ? ["Unpublish", "DELETE"] : ["Publish", "PUT"];
+  const link = { href: `http://${endpoint}/`, target: "_blank", rel: "noreferrer" };
+  // A second click may come after the button has changed, and must not undo the first.
+  const toggle = async (_, { detail }) => {
+    const question = { title: `Unpublish port ${port}?`, text: `${endpoint} is closed.`, verb };
+    if (detail > 1 || (host_port && !(await confirmed(question)))) return;
+    await order(method, `/ports/${port}`);
+  };
   return tag(
     "li",
     { "data-key": port },
     tag("code", {}, port),
     host_port &&
-      tag("a", { href: `http://${endpoint}/`, target: "_blank", rel: "noreferrer" }, endpoint),
+      (is_open ? tag("a", link, endpoint) : tag("span.meta", {}, `${endpoint} is not open`)),
     !listening[0] && tag("span.meta", {}, "nothing listens"),
-    button(verb, () => order(method, `/ports/${port}`), { "aria-label": `${verb} port ${port}` }),
+    button(verb, toggle, { "aria-label": `${verb} port ${port}` }),
   );
+}
+
+/**
+ * @param {string} name a service's
+ * @param {Order} order
+ */
+async function showLog(name, order) {
+  const { text } = await order("GET", `/services/${encodeURIComponent(name)}/log`);
+  const log = tag("pre.log", { tabindex: 0 }, text || "It has written nothing.");
+  const close = button("Close", () => dialog.close());
+  const dialog = modal(`The log of ${name}`, log, tag("div.buttons", {}, close));
+  log.scrollTop = log.scrollHeight;
 }
 
 /** @param {Order} order */
@@ -120,7 +139,11 @@ function panels({ runs, services, ports }, order) {
   const service = ({ name, state, exit_code, command }) => {
     const tone = state === "running" ? "good" : exit_code ? "bad" : "plain";
     const badge = stateBadge(tone, state === "exited" ? `exited with ${exit_code}` : state);
-    return tag("li", { title: [command].flat().join(" ") }, tag("code", {}, name), badge);
+    const log = button("Log", () => showLog(name, order), {
+      look: "quiet",
+      "aria-label": `The log of ${name}`,
+    });
+    return tag("li", { title: [command].flat().join(" ") }, tag("code", {}, name), badge, log);
   };
   return tag(
     "div.panels",
@@ -143,9 +166,12 @@ function settings(workspace) {
   const chips = (names) =>
     names[0] ? names.map((name) => tag("span.chip", {}, name)) : tag("span.meta", {}, "None");
   const mount = ({ path, access }) => [path, " ", tag("span.meta", {}, access)];
+  const isInUse = workspace.runs[0] || workspace.services.some(({ state }) => state === "running");
+  const isUnknown = workspace.attention.some(({ code }) => /settings|checkout|state/.test(code));
+  const given = (names) => (isUnknown && !isInUse ? tag("span.meta", {}, "Unknown") : chips(names));
   return factList([
-    ["Mounts", chips(mounts.map(mount))],
-    ["Variables", chips(variables)],
+    [isInUse ? "Mounts in use" : "Next run's mounts", given(mounts.map(mount))],
+    [isInUse ? "Variables in use" : "Next run's variables", given(variables)],
     ["Template", chips([template])],
     ["Image", image && chips([image])],
     ["Host's ports", host_ports[0] && chips(host_ports)],
@@ -165,23 +191,28 @@ function settings(workspace) {
  * @param {Order} order
  */
 function actions({ root, state, runs, needs_recreate }, order) {
-  const name = baseName(root);
   const stop = async () => {
     const ends = runs[0] ? `This ends ${plural(runs.length, "active run")}. ` : "";
     const text = `${ends}Its services stop, and do not come back by themselves. Its home stays.`;
-    if (await confirmed({ title: `Stop ${name}?`, text, verb: "Stop" })) {
+    if (await confirmed({ title: `Stop the workspace of ${root}?`, text, verb: "Stop" })) {
       await order("POST", "/stop", { force: runs.length > 0 });
     }
   };
   const recreate = async () => {
     const text = "It starts again with today's settings, and without its services. Its ports stay.";
     const option = "Also empty its home, with the caches";
-    const answer = await confirmed({ title: `Recreate ${name}?`, text, verb: "Recreate", option });
+    const answer = await confirmed({
+      title: `Recreate the workspace of ${root}?`,
+      text,
+      verb: "Recreate",
+      option,
+    });
     if (answer) await order("POST", "/recreate", { clean: answer.isChecked });
   };
   const remove = async () => {
     const text = "Its home, logs and published ports are deleted. The checkout stays.";
-    if (await confirmed({ title: `Remove ${name}?`, text, verb: "Remove" })) await order("DELETE");
+    if (await confirmed({ title: `Remove the workspace of ${root}?`, text, verb: "Remove" }))
+      await order("DELETE");
   };
   const whenVacant = runs[0] && {
     disabled: true,

@@ -87,10 +87,11 @@ return {
   {
     method = "GET",
     path = "/v1/sessions",
-    summary = "All sessions, the oldest first.",
+    summary = "The sessions, the oldest first. A search looks in their prompts too.",
+    query = { search = schemas.STRING },
     replies = { [200] = "Sessions" },
-    handle = function(server)
-      return { sessions = server.conversations:describe_all() }
+    handle = function(server, request)
+      return { sessions = server.conversations:describe_all(request.query.search) }
     end,
   },
   {
@@ -117,6 +118,17 @@ return {
     replies = { [204] = true },
     handle = function(server, request)
       server.conversations:remove(server.conversations:get(request.params.id))
+    end,
+  },
+  {
+    method = "PUT",
+    path = "/v1/sessions/{id}/model",
+    summary = "Choose the model from the next prompt on. Without one, it is the default.",
+    body = "ModelChoice",
+    replies = { [204] = true },
+    handle = function(server, request)
+      server.conversations:get(request.params.id):configure({ model = request.body.model or false })
+      server.store:must_commit()
     end,
   },
   {

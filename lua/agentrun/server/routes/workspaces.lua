@@ -107,6 +107,15 @@ return {
     end,
   },
   {
+    method = "GET",
+    path = "/v1/workspaces/{id}/services/{name}/log",
+    summary = "What a service has written, also one that has ended.",
+    replies = { [200] = "ServiceLog" },
+    handle = function(server, request)
+      return { text = workspaces.log(server, request.params.id, request.params.name) }
+    end,
+  },
+  {
     method = "PUT",
     path = "/v1/workspaces/{id}/ports/{port}",
     summary = "Publish a workspace's port on the host's loopback, at a port that agentrun chooses.",

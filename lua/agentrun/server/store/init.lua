@@ -1,6 +1,7 @@
 -- The server's store: a private folder that one server holds at a time.
 --
 --   store.db      SQLite; its user_version is the format's
+--   token         the one that a server has made for itself
 --   files/KEY/    what a record keeps as files
 --
 -- The lines that arrive together are one row, found by the number of the last. So a burst costs
@@ -105,6 +106,21 @@ function store.open(folder)
   self.database = unless(open_database(path.join(folder, "store.db")))
   self.recovered:resolve()
   return setmetatable(self, Store)
+end
+
+--- The token that an earlier server has made for this store, or else this one, which is then kept.
+---@param fresh string
+---@return string
+function Store:keep_token(fresh)
+  local kept = (files.read(path.join(self.folder, "token")) or ""):match("^%x+$")
+  if kept and #kept == #fresh then
+    return kept
+  end
+  local file <close> = fs.open_beneath(self.folder, "token", "w")
+  if not (file and file:write(fresh) and file:flush()) then
+    log("the token cannot be kept in the store, so the next start makes another")
+  end
+  return fresh
 end
 
 ---@param sql string
