@@ -149,6 +149,21 @@ describe("the workspace routes", function()
 end)
 
 describe("the workspaces page", function()
+  it("keeps a half-typed port when another card goes", function()
+    local desk = workspace.desk()
+    desk:order("up"):expect(0)
+    desk:worktree("shop-next"):order("up"):expect(0)
+    local server =
+      serve.start({ "--root", desk.home .. "/src" }, desk:settings({ cwd = desk.home }))
+    local first = server:ok("GET", "/v1/workspaces").workspaces[1]
+    local page = browser.open(server.url .. "/ui/#token=" .. serve.token)
+    page:click("nav a", "Workspaces")
+    page:type(".workspace + .workspace [name=port]", "30")
+    server:ok("DELETE", "/v1/workspaces/" .. first.id)
+    page:miss(".workspace + .workspace")
+    assert.equal("30", page:eval("return document.activeElement.value"))
+  end)
+
   local SETTINGS = [[return {
     env = { DATABASE_URL = "a-hidden-value" }, allow_read = { "/usr/share" },
     mcp_config = { "mcp.json" }, %s

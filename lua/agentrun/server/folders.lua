@@ -46,7 +46,7 @@ function folders.spelled_under_root(server, name)
   return folders.root_of(server, name)
 end
 
---- The real path of a client's folder. A relative one starts from the first root, and ~ is the home.
+--- The real path of a client's folder. A relative one starts from the first root; ~ is the home.
 ---@param server server.Server
 ---@param named? string
 ---@return string
