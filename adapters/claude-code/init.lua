@@ -13,6 +13,7 @@ local context = require(here .. ".context")
 local denial_word = require(here .. ".denials")
 local login = require(here .. ".login")
 local manifest = require(here .. ".manifest")
+local paths = require(here .. ".paths")
 local prices = require(here .. ".prices")
 local screen = require(here .. ".screen")
 
@@ -379,8 +380,8 @@ return {
     name = "anthropic",
     base_url = "https://api.anthropic.com",
     base_url_variable = "ANTHROPIC_BASE_URL",
-    -- The last two bring the rules that an organization has set for Claude Code.
-    paths = { "/v1/messages", "/api/claude_code/settings", "/api/claude_code/policy_limits" },
+    paths = paths.passed,
+    refused_paths = paths.refused,
     -- The kind of a key is the variable that gets the placeholder.
     credentials = {
       { kind = "ANTHROPIC_AUTH_TOKEN", variable = "ANTHROPIC_AUTH_TOKEN" },

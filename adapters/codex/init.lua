@@ -11,6 +11,7 @@ local context = require(here .. ".context")
 local items = require(here .. ".items")
 local login = require(here .. ".login")
 local manifest = require(here .. ".manifest")
+local paths = require(here .. ".paths")
 
 -- The command -------------------------------------------------------------------------------------
 
@@ -264,7 +265,9 @@ return {
     name = "openai",
     base_url = "https://api.openai.com/v1",
     base_url_variable = "OPENAI_BASE_URL",
-    paths = { "/responses" },
+    paths = paths.key.passed,
+    web_paths = paths.key.web,
+    refused_paths = paths.key.refused,
     credentials = {
       { kind = "api_key", variable = "CODEX_API_KEY" },
       { kind = "api_key", variable = "OPENAI_API_KEY" },

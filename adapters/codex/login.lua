@@ -6,6 +6,9 @@ local json = require("agentrun.json")
 local jwt = require("agentrun.adapter.jwt")
 local saved = require("agentrun.adapter.saved")
 
+local here = (...):match("^(.*)%.")
+local paths = require(here .. ".paths")
+
 local codex_login = {}
 
 ---@type agentrun.LoginImport
@@ -21,13 +24,9 @@ codex_login.subscription = {
   subscription = {
     api = {
       base_url = "https://chatgpt.com/backend-api",
-      -- The last two bring the account's workspace, and the rules that it has set for Codex.
-      paths = {
-        "/codex/responses",
-        "/codex/models",
-        "/wham/accounts/check",
-        "/wham/config/bundle",
-      },
+      paths = paths.subscription.passed,
+      web_paths = paths.subscription.web,
+      refused_paths = paths.subscription.refused,
     },
     help = "run `codex login`",
     describe = function(document)

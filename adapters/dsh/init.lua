@@ -11,6 +11,7 @@ local tool = require("agentrun.adapter.tool")
 
 local here = ...
 local manifest = require(here .. ".manifest")
+local paths = require(here .. ".paths")
 
 -- The command -------------------------------------------------------------------------------------
 
@@ -325,7 +326,8 @@ return {
       name = "deepseek",
       base_url = "https://api.deepseek.com",
       base_url_variable = "DEEPSEEK_BASE_URL",
-      paths = { "/chat/completions", "/v1/messages", "/anthropic/v1/messages" },
+      paths = paths.passed,
+      refused_paths = paths.refused,
       credentials = saved.key_sources(lookup, "DEEPSEEK_API_KEY", file),
       login_help = "set DEEPSEEK_API_KEY",
     }

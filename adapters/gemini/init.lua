@@ -12,6 +12,7 @@ local tool = require("agentrun.adapter.tool")
 local here = ...
 local context = require(here .. ".context")
 local manifest = require(here .. ".manifest")
+local paths = require(here .. ".paths")
 
 -- The command -------------------------------------------------------------------------------------
 
@@ -157,7 +158,8 @@ local function provider(lookup)
     name = "google",
     base_url = "https://generativelanguage.googleapis.com",
     base_url_variable = "GOOGLE_GEMINI_BASE_URL",
-    paths = { "/v1beta/models/" },
+    paths = paths.passed,
+    refused_paths = paths.refused,
     credentials = saved.key_sources(lookup, "GEMINI_API_KEY", folder .. "/.env"),
     login_help = "set GEMINI_API_KEY (a Google account's login cannot be carried)",
     settings = {

@@ -7,6 +7,9 @@ local saved = require("agentrun.adapter.saved")
 local tables = require("agentrun.tables")
 local vendors = require("agentrun.adapter.vendors")
 
+local here = (...):match("^(.*)%.")
+local paths = require(here .. ".paths")
+
 local opencode_provider = {}
 
 -- The vendors of the catalog that OpenCode knows by the same name, with what its client for each
@@ -23,11 +26,18 @@ local VENDORS = {
   { name = "cerebras" },
 }
 
--- What the clients of all providers call, under a base URL that has its version.
-local MODEL_PATHS = { "/chat/completions", "/responses", "/messages", "/models/" }
-
 local NO_MODEL = "OpenCode has no model: give --model PROVIDER/MODEL, or set a key such as "
   .. "ANTHROPIC_API_KEY"
+
+---@param suffix string
+---@return table<string, string>
+local function refused_under(suffix)
+  local refused = {}
+  for path, reason in pairs(paths.refused) do
+    refused[suffix .. path] = reason
+  end
+  return refused
+end
 
 ---@class agentrun.adapter.OpenCodeUser
 ---@field config_path string
@@ -184,9 +194,10 @@ function opencode_provider.find(lookup)
   local provider = {
     name = name,
     base_url = url,
-    paths = tables.collect(MODEL_PATHS, function(path)
+    paths = tables.collect(paths.passed, function(path)
       return suffix .. path
     end),
+    refused_paths = refused_under(suffix),
     credentials = {},
     headers = {},
     secret_variables = {},

@@ -8,15 +8,8 @@ local vendors = require("agentrun.adapter.vendors")
 
 local here = (...):match("^(.*)%.")
 local pi_login = require(here .. ".login")
+local pi_paths = require(here .. ".paths")
 local pi_settings = require(here .. ".settings")
-
-local PATH_BY_API = {
-  ["anthropic-messages"] = "/v1/messages",
-  ["google-generative-ai"] = "/models",
-  ["mistral-conversations"] = "/v1/chat/completions",
-  ["openai-completions"] = "/chat/completions",
-  ["openai-responses"] = "/responses",
-}
 
 local pi_provider = {}
 
@@ -213,7 +206,7 @@ function pi_provider.find(lookup)
   local own_url = field.string(entry.baseUrl) or field.string(config.baseUrl)
   local api = field.string(entry.api) or field.string(config.api)
   local paths = { table.unpack(vendor and vendor.paths or {}) }
-  paths[#paths + 1] = PATH_BY_API[api]
+  paths[#paths + 1] = pi_paths.by_api[api]
   if not (own_url or vendor) or not paths[1] then
     return nil, CANNOT_ROUTE:format(name, user.folder)
   end
@@ -223,6 +216,7 @@ function pi_provider.find(lookup)
     name = name,
     base_url = own_url or vendor and vendor.base_url or "",
     paths = paths,
+    refused_paths = pi_paths.refused,
     credentials = {},
     headers = {},
     secret_variables = {},

@@ -274,7 +274,7 @@ function Run:stop(message) end
 ---@field describe fun(document: table): agentrun.SubscriptionDetails
 ---@field refresh { [integer]: string, env: table?, stdin: string? } input stays open until it is done
 ---@field help string how to log in again
----@field api? { base_url: string, paths: string[] } in place of the provider's
+---@field api? { base_url: string, paths: string[], [string]: any } in place of the provider's
 ---@field disguise? fun(placeholder: string, account: any): string gives it the shape of a token
 ---@field keychain_service? string the item in the Keychain of macOS that comes before the file
 
@@ -299,6 +299,8 @@ function Run:stop(message) end
 ---@field base_url string
 ---@field base_url_variable? string a variable that replaces it, as --base-url does
 ---@field paths string[] what may be requested under the base URL, as prefixes
+---@field web_paths? string[] more, which send the vendor out, and so need --network full
+---@field refused_paths? table<string, string> why others that the runtime knows are left out
 ---@field procedures? string[] more targets, each exactly PATH?NAME; the body's `method` must be NAME
 ---@field free_paths? string[] whole paths under the base URL that are not model calls
 ---@field header? string the header that carries the key, if it is not one of the usual ones

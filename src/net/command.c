@@ -66,6 +66,9 @@ static bool change_route(struct proxy *proxy, const struct command *command, str
     case COMMAND_REFUSE:
         route_refuse_calls(route, texts[1], command->number);
         return true;
+    case COMMAND_USAGE_UNASKED:
+        route->has_usage_unasked = true;
+        return true;
     case COMMAND_METER:
         route->is_metered = true;
         route->is_strict = command->number;

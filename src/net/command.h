@@ -21,15 +21,16 @@ enum command_type {
     COMMAND_TURN_AWAY, /* the same */
 
     /* The first text of these names a route. */
-    COMMAND_PATH,        /* prefix */
-    COMMAND_PROCEDURE,   /* target */
-    COMMAND_SCOPE,       /* methods or NULL, pattern, variable */
-    COMMAND_HEADER,      /* name, value */
-    COMMAND_CREDENTIAL,  /* credential */
-    COMMAND_WITHHOLD,    /* text, stand-in */
-    COMMAND_DORMANT,     /* `number` is 0 or 1 */
-    COMMAND_REFUSE,      /* message or NULL; `number` is 1 for turns only */
-    COMMAND_METER,       /* `number` is 1 if strict */
+    COMMAND_PATH,       /* prefix */
+    COMMAND_PROCEDURE,  /* target */
+    COMMAND_SCOPE,      /* methods or NULL, pattern, variable */
+    COMMAND_HEADER,     /* name, value */
+    COMMAND_CREDENTIAL, /* credential */
+    COMMAND_WITHHOLD,   /* text, stand-in */
+    COMMAND_DORMANT,    /* `number` is 0 or 1 */
+    COMMAND_REFUSE,     /* message or NULL; `number` is 1 for turns only */
+    COMMAND_METER,      /* `number` is 1 if strict */
+    COMMAND_USAGE_UNASKED,
     COMMAND_SIDE_HEADER, /* name */
     COMMAND_FREE_PATH,   /* path */
     COMMAND_RELEASE,

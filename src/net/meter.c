@@ -104,7 +104,8 @@ bool meter_screen(const struct request *request, struct span json, struct evbuff
         return refuse_with(refusal, 403, "uncountable",
                            "this run has a budget, and the gateway cannot count a call that runs "
                            "in a batch or in the background");
-    if (path_has(request, "completions") && asks_for(json, "stream"))
+    if (!request->route->has_usage_unasked && path_has(request, "completions") &&
+        asks_for(json, "stream"))
         write_with_usage_option(json, amended);
     return true;
 }

@@ -60,6 +60,7 @@ struct route {
 
     bool is_metered;
     bool is_strict;                     /* no client may keep a call from being counted */
+    bool has_usage_unasked;             /* its streams need no `stream_options` */
     struct route_setting *side_headers; /* names only; a call with one is not a turn */
     struct route_setting *free_paths;   /* names only; whole paths that are not metered */
     char *call_refusal;                 /* while set, the answer to every metered request */

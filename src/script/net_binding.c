@@ -398,6 +398,8 @@ static int method_meter(lua_State *L)
                  "side_headers");
     command_each(L, monitor, (struct command){COMMAND_FREE_PATH, .texts = {route}}, 3,
                  "free_paths");
+    if (script_boolean_field(L, 3, "has_usage_unasked"))
+        change_route(L, (struct command){.type = COMMAND_USAGE_UNASKED});
     bool is_strict = script_boolean_field(L, 3, "strict");
     return change_route(L, (struct command){COMMAND_METER, .number = is_strict});
 }

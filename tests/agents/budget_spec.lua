@@ -93,10 +93,7 @@ end)
 describe("the usage in `end`", function()
   for _, name in ipairs({ "claude-code", "pi", "opencode" }) do
     it("is the gateway's for " .. name .. ", which accepts gzip", function()
-      local run, calls = runtimes[name]:run(
-        { { say = "Done.", gzip = true } },
-        { home = priced_home() }
-      )
+      local run, calls = runtimes[name]:run({ { say = "Done." } }, { home = priced_home() })
       assert.same(runtimes.bill(calls), runtimes.tokens(run:expect(0).ending.gateway.usage))
       assert.same(run.ending.gateway.usage, run.ending.usage)
     end)

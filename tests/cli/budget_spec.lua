@@ -60,7 +60,7 @@ describe("calls that the runtime never mentions", function()
 
   it("are counted through compression, with or without a limit", function()
     for _, arguments in ipairs({ {}, { "--max-tokens=999" } }) do
-      local steps = { { say = "Hello.", gzip = true } }
+      local steps = { { say = "Hello." } }
       local result, calls = run("call small --compressed", arguments, {}, steps)
       assert.matches("gzip", calls[1].headers["accept-encoding"])
       assert.equal(model.usage.output, result:expect(0).ending.usage.output_tokens)

@@ -100,6 +100,18 @@ local function programs_folder(as_user)
   return view .. "/bin"
 end
 
+--- A CLI often carries on after a refusal, so that nothing else in a test would show it.
+local function watch_gateway(job)
+  local close_pipe = job.close_pipe
+  function job:close_pipe()
+    local run = close_pipe(self)
+    local notice = run.stdout:match('"code":"gateway"[^\n]*')
+    assert(not notice, "the gateway turned a request down: " .. tostring(notice))
+    return run
+  end
+  return job
+end
+
 function Runtime:pose_as_vendor(steps)
   hosts.add(self.host)
   return model.start(steps, { key = runtimes.key, tls = { self.host }, tls_port = 443 })
@@ -128,7 +140,7 @@ function Runtime:start(steps, options)
     table.insert(arguments, argument)
   end
   options = setmetatable({ env = env, path = path }, { __index = options })
-  return agentrun.start(arguments, options), server
+  return watch_gateway(agentrun.start(arguments, options)), server
 end
 
 --- Runs a task to its end. Returns the run, the calls of the model, and all its requests.

@@ -96,6 +96,20 @@ local function is_whole_subscription(source)
 end
 
 ---@param value any
+---@return boolean
+local function is_text_by_text(value)
+  if type(value) ~= "table" then
+    return false
+  end
+  for key, text in pairs(value) do
+    if type(key) ~= "string" or type(text) ~= "string" then
+      return false
+    end
+  end
+  return true
+end
+
+---@param value any
 ---@return table?, string?
 local function provider(value)
   local is_whole = map(value)
@@ -105,6 +119,9 @@ local function provider(value)
     and #tables.collect(value.credentials, map) == #value.credentials
   if not is_whole then
     return nil, "expected a table with base_url, paths and credentials"
+  end
+  if not (words(value.web_paths or {}) and is_text_by_text(value.refused_paths or {})) then
+    return nil, "web_paths is a list of paths, and refused_paths has a reason for each path"
   end
   for _, source in ipairs(value.credentials) do
     if has_subscription(source) and not is_whole_subscription(source) then

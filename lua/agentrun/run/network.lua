@@ -9,6 +9,8 @@ local run_network = {}
 --- Shorter secrets are stand-ins, and masking them would spoil text.
 local MIN_MASKED_BYTES = 8
 
+local NEEDS_FULL_NETWORK = "it would bypass the host rules; --network full allows it"
+
 ---@param run agentrun.Scope
 local function mask_tokens(run)
   for _, token in ipairs(run.config.grants.tokens) do
@@ -21,15 +23,25 @@ local function mask_tokens(run)
 end
 
 ---@param login agentrun.Login
+---@param mode string as --network takes it
 ---@return agentrun.ModelRoute
-local function model_route(login)
-  local renewal = login.renewal
+local function model_route(login, mode)
+  local renewal, paths = login.renewal, login.provider.paths
+  local refused = login.provider.refused_paths
+  for _, path in ipairs(login.provider.web_paths or {}) do
+    if mode == "full" then
+      paths = tables.concat(paths, { path })
+    else
+      refused = tables.merge(refused or {}, { [path] = NEEDS_FULL_NETWORK })
+    end
+  end
   return {
+    refused = refused,
     route = {
       name = routes.MODEL,
       url = login.url,
       intercept = login.is_vendor,
-      paths = login.provider.paths,
+      paths = paths,
       procedures = login.provider.procedures,
       placeholder = login.placeholder,
       credential = login.credential,
@@ -84,7 +96,7 @@ function run_network.spec(run, login, guests, secrets)
       return { rule = rule, may_be_private = true }
     end)
   elseif login then
-    spec.model = model_route(login)
+    spec.model = model_route(login, spec.mode)
   end
   return spec
 end

@@ -161,11 +161,17 @@ function Proxy:release(route) end
 ---@param only_turns? boolean
 function Proxy:refuse_calls(route, message, only_turns) end
 
+---@class core.MeterOptions
+---@field strict? boolean
+---@field has_usage_unasked? boolean a request need not be changed for its stream to include usage
+---@field side_headers? string[]
+---@field free_paths? string[]
+
 --- Reads the route's responses, and reports them as "call" events. Under `strict`,
 --- no client can keep a call from being counted: a stream is made to include its usage, it is read
 --- to its end if the client leaves, and a batch or a background call is refused.
 ---@param route string
----@param options { strict?: boolean, side_headers?: string[], free_paths?: string[] }
+---@param options core.MeterOptions
 function Proxy:meter(route, options) end
 
 --- This run's certificate authority, as PEM.

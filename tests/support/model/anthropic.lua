@@ -49,16 +49,26 @@ local function stop_reason(reply)
     or "end_turn"
 end
 
-local function message(reply, blocks, reason, output_tokens)
+local function bill(reply, output_tokens)
   local billed = {
     input_tokens = usage.input,
     output_tokens = output_tokens,
     cache_read_input_tokens = usage.cache_read,
     cache_creation_input_tokens = usage.cache_write,
+    service_tier = "standard",
   }
   for name, value in pairs(reply.usage) do
     billed[name] = value
   end
+  billed.cache_creation = billed.cache_creation
+    or {
+      ephemeral_5m_input_tokens = billed.cache_creation_input_tokens,
+      ephemeral_1h_input_tokens = 0,
+    }
+  return billed
+end
+
+local function message(reply, blocks, reason, output_tokens)
   return {
     type = "message",
     id = "msg_" .. reply.id,
@@ -67,7 +77,7 @@ local function message(reply, blocks, reason, output_tokens)
     content = json.list(blocks),
     stop_reason = reason,
     stop_sequence = json.null,
-    usage = billed,
+    usage = bill(reply, output_tokens),
   }
 end
 
@@ -103,9 +113,12 @@ function anthropic.stream(reply)
     table.insert(events, { type = "content_block_stop", index = index })
   end
   local ending = { stop_reason = stop_reason(reply), stop_sequence = json.null }
+  -- The closing counts repeat the opening ones, and must not be added to them.
+  local closing = bill(reply, usage.output)
+  closing.cache_creation, closing.service_tier = nil, nil
   return events,
     {
-      { type = "message_delta", delta = ending, usage = { output_tokens = usage.output } },
+      { type = "message_delta", delta = ending, usage = closing },
       { type = "message_stop" },
     }
 end

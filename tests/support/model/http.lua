@@ -86,8 +86,12 @@ function Connection:read_request()
   return { method = method, path = path, headers = headers, text = self:read_body(headers) }
 end
 
+--- With a `packer` of support.model.gzip, the connection compresses JSON and chunks.
 function Connection:send_head(status, headers)
   local lines = { ("HTTP/1.1 %d Scripted"):format(status), "connection: close" }
+  if self.packer then
+    table.insert(lines, "content-encoding: gzip")
+  end
   for name, value in pairs(headers) do
     table.insert(lines, name .. ": " .. value)
   end
@@ -96,6 +100,9 @@ end
 
 function Connection:send_json(status, text, headers)
   headers = headers or {}
+  if self.packer then
+    text = self.packer:pack(text) .. self.packer:finish()
+  end
   headers["content-type"] = "application/json"
   headers["content-length"] = #text
   self:send_head(status, headers)
@@ -108,7 +115,12 @@ end
 
 --- An empty chunk ends the stream.
 function Connection:send_chunk(data)
-  self:send(("%x\r\n%s\r\n"):format(#data, data))
+  local is_last = data == ""
+  if self.packer then
+    data = is_last and self.packer:finish() or self.packer:pack(data)
+  end
+  local chunk = data ~= "" and ("%x\r\n"):format(#data) .. data .. "\r\n" or ""
+  self:send(is_last and chunk .. "0\r\n\r\n" or chunk)
 end
 
 --- Says nothing more for as long as the client stays.

@@ -1,7 +1,6 @@
 -- How each vendor refuses a call, by the step's `refuse` and then by protocol.
 -- Each function takes the time at which a limit resets, and returns the status, body and headers.
 local anthropic = require("support.model.anthropic")
-local chat = require("support.model.chat")
 local gemini = require("support.model.gemini")
 local json = require("support.model.json")
 

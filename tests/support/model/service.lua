@@ -8,6 +8,7 @@
 -- where a reply has `id`, `model`, `think`, `say`, `calls` (each with an `id`), `limit`
 -- and `usage`.
 local amp = require("support.model.amp")
+local gzip = require("support.model.gzip")
 local json = require("support.model.json")
 local refusals = require("support.model.refusals")
 local script = require("support.model.script")
@@ -21,6 +22,16 @@ local PROTOCOL_BY_ENDPOINT = {
   completions = "chat",
   generateContent = "gemini",
   streamGenerateContent = "gemini",
+}
+
+local MISTRAL_EXTRA_FIELD = {
+  detail = {
+    {
+      type = "extra_forbidden",
+      loc = { "body", "stream_options", "include_usage" },
+      msg = "Extra inputs are not permitted",
+    },
+  },
 }
 
 local DEFAULT_RESET_SECONDS = 3600
@@ -50,26 +61,6 @@ local function send_events(connection, events, step)
       connection:sleep(step.drip_seconds)
     end
   end
-end
-
-local function send_gzipped_stream(connection, protocol, _, reply)
-  local name = os.tmpname()
-  local gzip = assert(io.popen("gzip >" .. name, "w"))
-  for _, events in ipairs({ protocol.stream(reply) }) do
-    for _, event in ipairs(events) do
-      gzip:write(event_text(event))
-    end
-  end
-  assert(gzip:close())
-  local file <close> = assert(io.open(name, "rb"))
-  local packed = file:read("a")
-  os.remove(name)
-  connection:send_head(200, {
-    ["content-type"] = "text/event-stream",
-    ["content-encoding"] = "gzip",
-    ["content-length"] = #packed,
-  })
-  connection:send(packed)
 end
 
 local function send_stream(connection, protocol, step, reply)
@@ -177,7 +168,15 @@ function Service:__call(request, connection)
     return send_error(connection, protocol, { status = 401, message = "invalid key" })
   end
 
+  if (request.headers.host or ""):find("^api%.mistral%.ai") and body.stream_options then
+    return connection:send_json(422, json.encode(MISTRAL_EXTRA_FIELD))
+  end
+
   local step = self.script:next_step(request.lane)
+  local is_offered = (request.headers["accept-encoding"] or ""):find("gzip")
+  if step.gzip == "always" or is_offered and step.gzip ~= false then
+    connection.packer = gzip.new()
+  end
   connection:sleep(step.pause_seconds or 0)
   if step.refuse then
     return send_refusal(connection, request.protocol, step)
@@ -186,10 +185,6 @@ function Service:__call(request, connection)
   end
   body.model = body.model or request.path:match("/models/([^:]+)")
   local send = (body.stream == true or request.path:find("alt=sse")) and send_stream or send_whole
-  local is_offered = (request.headers["accept-encoding"] or ""):find("gzip")
-  if step.gzip == "always" or step.gzip and is_offered then
-    send = send_gzipped_stream
-  end
   send(connection, protocol, step, self:reply(step, request.lane, body))
 end
 

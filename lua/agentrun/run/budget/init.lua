@@ -24,6 +24,9 @@ local COST_TOLERANCE_USD = 1e-9
 
 local KEYS = { turns = "max_turns", tokens = "max_tokens", cost = "max_cost" }
 
+--- Mistral ends each stream with its usage, and rejects a request that has `stream_options`.
+local MISTRAL_URL = "^https://%w+%.mistral%.ai%f[:/%z]"
+
 ---@class agentrun.Limit: agentrun.Finding
 ---@field is_certain? boolean it stands even if the agent went on to finish
 
@@ -198,6 +201,7 @@ function Budget:attach(proxy)
     end
     proxy:meter(routes.MODEL, {
       strict = values.max_tokens ~= nil or values.max_cost ~= nil,
+      has_usage_unasked = self.login.url:find(MISTRAL_URL) ~= nil,
       side_headers = self.runtime.adapter.side_call_headers,
       free_paths = self.login.provider.free_paths,
     })

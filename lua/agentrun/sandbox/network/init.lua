@@ -22,6 +22,7 @@ local network = {}
 
 ---@class agentrun.ModelRoute
 ---@field route core.Route
+---@field refused? table<string, string> the reason, by prefix under the URL
 ---@field renew? fun(closed: async.Future): string, string? gives the credential, and any problem
 
 --- Whoever widens the rules while a sandbox is open.
@@ -79,12 +80,13 @@ Network.__index = Network
 local MAX_REFUSALS_TOLD = 20
 
 ---@private
----@param message string
-function Network:tell_refusal(message)
+---@param code "gateway"|"host_auth"
+---@param message? string
+function Network:tell_refusal(code, message)
   local told = self.told_refusals
-  if #told < MAX_REFUSALS_TOLD and not tables.index_of(told, message) then
+  if message and #told < MAX_REFUSALS_TOLD and not tables.index_of(told, message) then
     told[#told + 1] = message
-    self.spec.on_warning("host_auth", message)
+    self.spec.on_warning(code, message)
   end
 end
 
@@ -106,7 +108,7 @@ function Network:observe(event)
   elseif event.type == "lost" then
     spec.on_lost(event.message)
   elseif event.code == "out_of_scope" or event.code == "ambiguous_request" then
-    self:tell_refusal(event.message)
+    self:tell_refusal("host_auth", event.message)
   elseif event.route ~= routes.MODEL or event.type == "call" or event.code == "over_budget" then
     return
   elseif event.type == "request" then
@@ -114,7 +116,9 @@ function Network:observe(event)
   elseif event.type == "response" then
     self.trouble, spec.startup_hosts = nil, nil
     spec.on_model_response()
-  elseif event.type == "unreachable" or event.code ~= "path_not_allowed" then
+  elseif event.code == "path_not_allowed" then
+    self:tell_refusal("gateway", routes.explain_refusal(assert(spec.model), event))
+  else
     if event.message ~= self.trouble then
       spec.on_warning("gateway", event.message)
     end

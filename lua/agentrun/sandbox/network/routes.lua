@@ -35,4 +35,24 @@ function routes.for_tokens(tokens)
   return listed
 end
 
+--- What to tell the user of a path that the model's route does not have. A runtime does without
+--- what it only reads, so that is told only if its adapter lists such paths and lacks this one.
+---@param model agentrun.ModelRoute
+---@param event core.ProxyEvent
+---@return string?
+function routes.explain_refusal(model, event)
+  local base, reason = model.route.url:match("^%a+://[^/]*(.-)/?$"), nil
+  for _, prefix in ipairs(tables.sorted_keys(model.refused or {})) do
+    if (event.path .. "/"):find(base .. prefix .. "/", 1, true) == 1 then
+      reason = model.refused[prefix]
+    end
+  end
+  local only_reads = event.method == "GET" or event.method == "HEAD"
+  if only_reads and (reason or not model.refused) then
+    return nil
+  end
+  reason = reason or "the adapter does not list this path"
+  return ("the gateway refused %s %s: %s"):format(event.method, event.path, reason)
+end
+
 return routes
