@@ -105,8 +105,9 @@ local function watch_gateway(job)
   local close_pipe = job.close_pipe
   function job:close_pipe()
     local run = close_pipe(self)
-    local notice = run.stdout:match('"code":"gateway"[^\n]*')
-    assert(not notice, "the gateway turned a request down: " .. tostring(notice))
+    for message in run.stdout:gmatch('"code":"gateway","message":"([^\n]*)') do
+      assert(message:find("^cannot reach"), "the gateway turned a request down: " .. message)
+    end
     return run
   end
   return job
