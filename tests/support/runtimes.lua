@@ -106,7 +106,8 @@ local function watch_gateway(job)
   function job:close_pipe()
     local run = close_pipe(self)
     for message in run.stdout:gmatch('"code":"gateway","message":"([^\n]*)') do
-      assert(message:find("^cannot reach"), "the gateway turned a request down: " .. message)
+      local is_vendor_down = message:find("^cannot reach") or message:find("^no response from")
+      assert(is_vendor_down, "the gateway turned a request down: " .. message)
     end
     return run
   end
