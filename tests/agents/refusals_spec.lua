@@ -14,7 +14,7 @@ local function ending_after(runtime, step)
   return runtime:run(nil, options):expect(1).ending
 end
 
-local chosen = runtimes.exhaustive and { "claude-code", "codex", "pi", "dsh", "gemini" }
+local chosen = runtimes.exhaustive and { "claude-code", "codex", "pi", "dsh", "opencode", "gemini" }
   or { "claude-code", "codex", "pi" }
 
 for _, name in ipairs(chosen) do

@@ -100,6 +100,12 @@ describe("a task file", function()
     assert.is_false(fs.exists(place.out))
   end)
 
+  it("may leave a runtime to a container's image", function()
+    local task = { id = "a", runtime = "codex", prompt = "Work.", container_image = "agents" }
+    local options = { programs = { docker = "#!/bin/sh\n" } }
+    batch.place({ task }):command({ "tasks.jsonl", "--dry-run" }, options):wait():expect(0)
+  end)
+
   it("is refused when --budget could not be enforced on one of its tasks", function()
     local place = batch.place({ { id = "a", runtime = "codex", prompt = "Work." } })
     local function check(...)

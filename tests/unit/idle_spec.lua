@@ -9,6 +9,7 @@ local function run_with(given, awaits_tools)
     config = { values = { idle_timeout = given and assert(values.parse.duration_or_off(given)) } },
     ledger = ledger.new(function() end),
     budget = {
+      distant_reset = function() end,
       may_await_tools = function()
         return awaits_tools
       end,

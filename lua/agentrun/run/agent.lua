@@ -224,7 +224,8 @@ function agent.attend(run, confined, launch, feed, raw, talker)
       name .. " was done but did not exit, so it was stopped"
     )
   elseif outcome.expired and outcome.expired ~= "linger" then
-    run.findings:add(clocks.timeout_finding(run.config, outcome.expired, watch.idle_ms))
+    local limited = outcome.expired == "idle" and clocks.limit_finding(run)
+    run.findings:add(limited or clocks.timeout_finding(run.config, outcome.expired, watch.idle_ms))
   end
   local facts = { exit_code = outcome.exit_code, lingered = lingered, stderr = errors:await() }
   feed:exited({ code = facts.exit_code, stderr = facts.stderr })

@@ -11,6 +11,20 @@ local DEFAULT_MS = 30 * 60 * 1000
 --- A build or a test suite may say nothing for hours.
 local DEFAULT_WITH_TOOLS_MS = 4 * 3600 * 1000
 
+--- Some runtimes sleep until a usage limit resets, even for days, and say nothing meanwhile.
+local WHILE_LIMITED_MS = 10 * 1000
+
+--- The failure of an agent that has nothing to wait for but a distant reset.
+---@param run agentrun.RunState
+---@return agentrun.Finding?
+function clocks.limit_finding(run)
+  local resets_at = run.budget and run.budget:distant_reset()
+  if resets_at and not (run.config.values.interactive or run.ledger:awaits_tools()) then
+    local detail = "the model's API answered HTTP 429: a usage limit is reached"
+    return { status = "failed", reason = "rate_limit", detail = detail, resets_at = resets_at }
+  end
+end
+
 --- The defaults are not the option's own, because `exec` has none, and because a project needs no
 --- trust to say that its work takes longer.
 ---@param run agentrun.RunState
@@ -19,6 +33,8 @@ function clocks.idle_limit_ms(run)
   local given_ms, budget = run.config.values.idle_timeout, run.budget
   if given_ms == options.OFF_MS then
     return nil
+  elseif clocks.limit_finding(run) then
+    return math.min(given_ms or WHILE_LIMITED_MS, WHILE_LIMITED_MS)
   elseif given_ms or not budget then
     return given_ms
   elseif run.ledger:awaits_tools() or budget:may_await_tools() then

@@ -19,6 +19,8 @@ local budget = {}
 --- More than any runtime's own retries.
 local MAX_BROKEN_IN_A_ROW = 16
 
+local MAX_RESET_WAIT_S = 10 * 60
+
 --- Sums of prices are not exact, and a run that costs just its limit has not passed it.
 local COST_TOLERANCE_USD = 1e-9
 
@@ -232,7 +234,11 @@ end
 function Budget:observe(event)
   local run = self.run
   if event.type == "response" and event.route == routes.MODEL then
+    local was_distant = self:distant_reset()
     self.resets_at = event.limits and resets.in_headers(event.limits, os.time())
+    if self.on_progress and (was_distant or self:distant_reset()) then
+      self.on_progress()
+    end
   elseif event.type == "call" then
     self:count_call(event --[[@as core.CallEvent]])
   elseif event.code == "over_budget" and not self.refused and not run.ledger.done then
@@ -273,6 +279,12 @@ end
 ---@return agentrun.Finding?
 function Budget:cut_answer()
   return stops.judge(self.seen.stop_reason)
+end
+
+--- When the limit that refused the latest call ends, if that is too far off to wait for.
+---@return integer? epoch_s
+function Budget:distant_reset()
+  return (self.resets_at or 0) > os.time() + MAX_RESET_WAIT_S and self.resets_at or nil
 end
 
 --- When the limit that has failed the run ends: by the runtime's word, the last response's
