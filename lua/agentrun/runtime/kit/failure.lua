@@ -15,6 +15,7 @@ local STATUS_PATTERNS = {
 local ACCOUNT_PHRASES = {
   { reason = "credit", "insufficient_quota", "credit balance", "insufficient balance" },
   { reason = "credit", "insufficient credits", "out of credits", "credits are depleted" },
+  { reason = "rate_limit", retryable = false, "daily quota" },
   { reason = "rate_limit", "resource_exhausted", "/rate-limit", "quota exceeded for" },
   { reason = "rate_limit", "specified api usage limits" },
   { reason = "credit", "check your plan", "billing_hard_limit" },
@@ -24,7 +25,6 @@ local ACCOUNT_PHRASES = {
 local PHRASES = {
   { reason = "auth", "authenticat", "unauthorized", "api key", "api_key", "not logged in" },
   { reason = "rate_limit", "rate limit", "rate_limit", "usage limit", "too many requests" },
-  { reason = "rate_limit", retryable = false, "daily quota" },
   { reason = "rate_limit", "quota", "hit your limit" },
   { reason = "credit", "billing", "payment required" },
   { reason = "model", retryable = false, "content_filter" },
@@ -86,7 +86,8 @@ function failure.classify(message, status)
   if status == 502 and text:find("agentrun: ", 1, true) then -- The gateway got no answer.
     return { reason = "network", message = message }
   elseif account then
-    return { reason = account.reason, message = message, retryable = account.reason ~= "credit" }
+    local retryable = account.reason ~= "credit" and account.retryable ~= false
+    return { reason = account.reason, message = message, retryable = retryable }
   elseif status then
     local reason, retryable = judge_status(status)
     return { reason = reason, message = message, retryable = retryable }
