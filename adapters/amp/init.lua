@@ -1,4 +1,5 @@
--- Amp, through `amp --execute --stream-json`.
+-- Amp, through `amp --execute --stream-json`. Its server calls the models, and sends the tool calls
+-- down a WebSocket.
 
 local briefing = require("agentrun.adapter.briefing")
 local failure = require("agentrun.adapter.failure")
@@ -17,7 +18,7 @@ local SERVER = "https://ampcode.com"
 
 local SUBAGENT_TOOLS = { "Task", "finder", "oracle", "handoff" }
 
---- They reach into the user's account, which the gateway keeps shut.
+--- They reach into the user's account, beyond this task.
 local ACCOUNT_TOOLS = { "librarian", "find_thread", "read_thread" }
 
 --- They run on Amp's server, where no host rule applies.
@@ -40,6 +41,7 @@ local function settings(task)
   launch.append(withheld, task.subagents and {} or SUBAGENT_TOOLS)
   launch.append(withheld, task.network == "full" and {} or REMOTE_TOOLS)
   return {
+    ["amp.dangerouslyAllowAll"] = true,
     ["amp.mcpServers"] = launch.mcp_servers(task, mcp_server),
     ["amp.tools.disable"] = withheld,
     ["amp.updates.mode"] = "disabled",
@@ -53,7 +55,7 @@ local function command(task)
   if refusal then
     return nil, refusal
   elseif task.model then
-    return nil, "amp chooses its own models; leave out --model, or pick a mode with -- --mode NAME"
+    return nil, "amp chooses its own models; leave out --model, or pick a mode with --effort"
   end
   local amp = {
     "amp",
@@ -73,25 +75,12 @@ local function command(task)
   }
   launch.append(amp, task.resume and { "threads", "continue", task.resume } or {})
   launch.append(amp, { "--execute", "--stream-json", "--stream-json-input" })
-  launch.append(amp, { "--dangerously-allow-all", "--no-ide", "--no-notifications" })
-  launch.option(amp, "--effort", task.effort)
+  launch.append(amp, { "--no-ide", "--no-notifications" })
+  -- An archived thread cannot be continued.
+  launch.append(amp, { task.keep_session and "--no-archive-after-execute" or nil })
+  launch.option(amp, "--mode", task.effort)
   launch.append(amp, task.args)
   return amp
-end
-
---- One endpoint also hands out the user's GitHub token, deletes threads and fetches any URL, so
---- the gateway passes only what a run needs.
----@param network? string
----@return string[]
-local function procedures(network)
-  local names =
-    { "getUserInfo", "getUserFreeTierStatus", "loadPlugins", "getThread", "uploadThread" }
-  launch.append(names, { "setThreadMeta", "getThreadLabels", "addThreadLabels", "archiveThread" })
-  launch.append(names, network == "full" and { "webSearch2", "extractWebPageContent" } or {})
-  for index, name in ipairs(names) do
-    names[index] = "/api/internal?" .. name
-  end
-  return names
 end
 
 ---@param lookup agentrun.ProviderLookup
@@ -104,9 +93,8 @@ local function provider(lookup)
     name = "amp",
     base_url = SERVER,
     base_url_variable = "AMP_URL",
-    paths = { "/api/provider/" },
-    procedures = procedures(lookup.network),
-    free_paths = { "/api/internal" },
+    paths = {},
+    needs_shared = true,
     credentials = {
       { kind = "key", variable = "AMP_API_KEY" },
       { kind = "key", value = key, source = path },
@@ -208,20 +196,16 @@ function records.assistant(record, out, state)
     cache_read_tokens = field.count(usage.cache_read_input_tokens),
     cache_write_tokens = field.count(usage.cache_creation_input_tokens),
   })
-  -- At the model's output limit it gives no reason, and then waits for ever.
-  if message.stop_reason == json.null and not next(state.open) then
-    local why = "the answer reached the model's output limit"
-    out:fail({ reason = "incomplete", message = why, fatal = true })
-    state.stopped = true
-  end
+  -- At the model's output limit it gives no reason.
+  state.is_cut = message.stop_reason == json.null and not next(state.open)
 end
 
 function records.result(record, out, state)
   local message = field.string(record.error) or "Amp gave no answer"
-  if state.stopped then
-    return
-  elseif record.is_error == false then
+  if record.is_error == false then
     out:result(field.string(record.result) or "")
+  elseif state.is_cut and message:find("^User cancelled") then
+    out:fail({ reason = "incomplete", message = "the answer reached the model's output limit" })
   elseif message:find("^User cancelled") or message:find("require user approval") then
     out:fail({ reason = "incomplete", message = message })
   else
@@ -237,6 +221,8 @@ end
 local function exited(exit, out, state)
   if not state.prompted and (exit.stderr:find("API key") or exit.stderr:find("User not found")) then
     out:fail({ reason = "auth", message = "Amp's server rejected the key in AMP_API_KEY" })
+  elseif exit.stderr:find("WebSocket connection failed") then
+    out:fail({ reason = "network", message = "Amp could not open a WebSocket to its server" })
   end
 end
 
@@ -245,7 +231,7 @@ return {
   executable = manifest.executable,
   npm_package = manifest.npm_package,
   private_paths = manifest.private_paths,
-  min_version = "0.0.1777897475",
+  min_version = "0.0.1790142911",
   protocol = "stream-json",
   supports = launch.supports("image", "effort", "max_turns", "max_tokens"),
   resumes_in_place = true,

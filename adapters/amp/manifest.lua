@@ -2,9 +2,8 @@
 return {
   position = 6,
   executable = "amp",
-  -- Later versions are another program, which is untested.
-  npm_package = "@sourcegraph/amp@0.0.1777897475-g2324e1",
-  tested_version = "0.0.1777897475-g2324e1",
+  npm_package = "@ampcode/cli",
+  tested_version = "0.0.1790142911-g7618fb",
   private_paths = {
     {
       folder = ".local/share",

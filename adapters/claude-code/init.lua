@@ -13,7 +13,6 @@ local context = require(here .. ".context")
 local denial_word = require(here .. ".denials")
 local login = require(here .. ".login")
 local manifest = require(here .. ".manifest")
-local paths = require(here .. ".paths")
 local prices = require(here .. ".prices")
 local screen = require(here .. ".screen")
 
@@ -376,21 +375,7 @@ return {
   context = context,
   instruction_files = { "CLAUDE.md", "AGENTS.md" },
   remove_env = { "ANTHROPIC_*", "CLAUDE_*", "CLAUDECODE" },
-  provider = {
-    name = "anthropic",
-    base_url = "https://api.anthropic.com",
-    base_url_variable = "ANTHROPIC_BASE_URL",
-    paths = paths.passed,
-    refused_paths = paths.refused,
-    -- The kind of a key is the variable that gets the placeholder.
-    credentials = {
-      { kind = "ANTHROPIC_AUTH_TOKEN", variable = "ANTHROPIC_AUTH_TOKEN" },
-      { kind = "ANTHROPIC_API_KEY", variable = "ANTHROPIC_API_KEY" },
-      { kind = "CLAUDE_CODE_OAUTH_TOKEN", variable = "CLAUDE_CODE_OAUTH_TOKEN", deliberate = true },
-      login.subscription,
-    },
-    login_help = "run `claude auth login`, or set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN",
-  },
+  provider = login.provider,
   cloud = login.cloud,
   command = command,
   map = function(record, out, state)

@@ -1,4 +1,4 @@
--- Claude Code's logins: a Claude subscription, and the clouds that it can use in its place.
+-- Claude Code's logins: keys, a Claude subscription, and the clouds that it can use in their place.
 
 local clouds = require("agentrun.adapter.clouds")
 local field = require("agentrun.adapter.field")
@@ -6,12 +6,16 @@ local json = require("agentrun.json")
 local saved = require("agentrun.adapter.saved")
 local tables = require("agentrun.tables")
 
+local here = (...):match("^(.*)%.")
+local paths = require(here .. ".paths")
+
 local claude_login = {}
 
+local API = "https://api.anthropic.com"
 local NEVER_MS = 4102444800 * 1000
 
 ---@type agentrun.CredentialSource
-claude_login.subscription = {
+local SUBSCRIPTION = {
   kind = "subscription",
   file = "~/.claude/.credentials.json",
   folder_variable = "CLAUDE_CONFIG_DIR",
@@ -43,11 +47,61 @@ claude_login.subscription = {
   },
 }
 
+--- The kind of a key is the variable that gets the placeholder.
+local KEY_VARIABLES = { "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN" }
+
+--- The variables that the user's settings give Claude Code.
+---@param lookup agentrun.ProviderLookup
+---@return table<string, any> env
+---@return string file
+local function settings_env(lookup)
+  local file = saved.folder(lookup, "CLAUDE_CONFIG_DIR", ".claude") .. "/settings.json"
+  return field.table(field.table(saved.settings(lookup, file)).env), file
+end
+
+--- The key that a login to the Console has saved.
+---@param lookup agentrun.ProviderLookup
+---@return agentrun.CredentialSource
+local function console_key(lookup)
+  local file = saved.folder(lookup, "CLAUDE_CONFIG_DIR", "") .. "/.claude.json"
+  local key = field.string(field.table(lookup.read_json(file)).primaryApiKey)
+  return { kind = "ANTHROPIC_API_KEY", value = key, source = file }
+end
+
+--- An endpoint in the user's settings gets the key beside it, and never a login to Anthropic.
+---@param lookup agentrun.ProviderLookup
+---@return agentrun.Provider?, string?
+function claude_login.provider(lookup)
+  local env, file = settings_env(lookup)
+  local url = (field.string(env.ANTHROPIC_BASE_URL) or ""):gsub("/+$", "")
+  local own_url = url ~= "" and url ~= API and url or nil
+  if own_url and not own_url:find("^https?://[^/%s]%S*$") then
+    return nil, ("ANTHROPIC_BASE_URL in %s is not an http or https URL; correct it"):format(file)
+  end
+  local sources = {}
+  for _, name in ipairs(KEY_VARIABLES) do
+    local deliberate = name == "CLAUDE_CODE_OAUTH_TOKEN" or nil
+    table.insert(sources, { kind = name, variable = name, deliberate = deliberate })
+    table.insert(sources, { kind = name, value = field.string(env[name]), source = file })
+  end
+  return {
+    name = "anthropic",
+    base_url = own_url or API,
+    base_url_variable = "ANTHROPIC_BASE_URL",
+    paths = paths.passed,
+    refused_paths = paths.refused,
+    credentials = tables.concat(sources, own_url and {} or { SUBSCRIPTION, console_key(lookup) }),
+    login_help = own_url and ("set ANTHROPIC_API_KEY for the endpoint in %s"):format(file)
+      or "run `claude auth login`, or set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN",
+    settings = own_url,
+  }
+end
+
 --- Hands the placeholder to Claude Code. As a login file, it keeps the plan's own default model.
 ---@param command agentrun.Command
 ---@param provider agentrun.TaskProvider
 function claude_login.configure(command, provider)
-  command.env.ANTHROPIC_BASE_URL = provider.base_url
+  command.env.ANTHROPIC_BASE_URL = provider.base_url or provider.settings
   if provider.kind ~= "subscription" then
     command.env[provider.kind] = provider.key
     return
@@ -57,32 +111,32 @@ function claude_login.configure(command, provider)
   command.files[".credentials.json"] = json.encode({ claudeAiOauth = login })
 end
 
----@type { switch: string, find: fun(env: table<string, string>): agentrun.Cloud }[]
+---@type { switch: string, find: fun(lookup: agentrun.ProviderLookup): agentrun.Cloud }[]
 local CLOUDS = {
   {
     switch = "CLAUDE_CODE_USE_MANTLE",
-    find = function(env)
-      return clouds.mantle(env, clouds.first(env, "ANTHROPIC_BEDROCK_MANTLE_BASE_URL"))
+    find = function(lookup)
+      return clouds.mantle(lookup, clouds.first(lookup.env, "ANTHROPIC_BEDROCK_MANTLE_BASE_URL"))
     end,
   },
   {
     switch = "CLAUDE_CODE_USE_BEDROCK",
-    find = function(env)
-      return clouds.bedrock(env, clouds.first(env, "ANTHROPIC_BEDROCK_BASE_URL"))
+    find = function(lookup)
+      return clouds.bedrock(lookup, clouds.first(lookup.env, "ANTHROPIC_BEDROCK_BASE_URL"))
     end,
   },
   {
     switch = "CLAUDE_CODE_USE_VERTEX",
-    find = function(env)
-      local region = clouds.first(env, "CLOUD_ML_REGION") or "us-east5"
-      return clouds.vertex(region, clouds.first(env, "ANTHROPIC_VERTEX_BASE_URL"))
+    find = function(lookup)
+      local region = clouds.first(lookup.env, "CLOUD_ML_REGION") or "us-east5"
+      return clouds.vertex(region, clouds.first(lookup.env, "ANTHROPIC_VERTEX_BASE_URL"))
     end,
   },
   {
     switch = "CLAUDE_CODE_USE_FOUNDRY",
-    find = function(env)
-      local url = clouds.first(env, "ANTHROPIC_FOUNDRY_BASE_URL")
-        or ("https://%s.services.ai.azure.com"):format(env.ANTHROPIC_FOUNDRY_RESOURCE or "")
+    find = function(lookup)
+      local url = clouds.first(lookup.env, "ANTHROPIC_FOUNDRY_BASE_URL")
+        or ("https://%s.services.ai.azure.com"):format(lookup.env.ANTHROPIC_FOUNDRY_RESOURCE or "")
       local urls = { url, "https://login.microsoftonline.com" }
       return { name = "Microsoft Foundry", urls = urls, variables = { "AZURE_*" } }
     end,
@@ -116,8 +170,7 @@ end
 ---@param lookup agentrun.ProviderLookup
 ---@return agentrun.Cloud?
 local function chosen_in_settings(lookup)
-  local file = saved.folder(lookup, "CLAUDE_CONFIG_DIR", ".claude") .. "/settings.json"
-  local env = field.table(field.table(saved.settings(lookup, file)).env)
+  local env, file = settings_env(lookup)
   for _, name in ipairs(switches_in(env)) do
     if not lookup.env[name] then
       local remedy = ("export it with its settings, or pass --env %s=0"):format(name)
@@ -146,7 +199,7 @@ function claude_login.cloud(lookup)
   if not chosen[1] then
     return chosen_in_settings(lookup)
   end
-  local cloud = chosen[1].find(lookup.env)
+  local cloud = chosen[1].find(lookup)
   cloud.source = chosen[1].switch
   cloud.variables = tables.concat(cloud.variables, switches, CLOUD_SETTINGS)
   return cloud

@@ -311,6 +311,7 @@ end
 return {
   executable = manifest.executable,
   npm_package = manifest.npm_package,
+  npm_peers = manifest.npm_peers,
   private_paths = manifest.private_paths,
   min_version = "0.1.0",
   needs_version = true,

@@ -14,16 +14,17 @@ local opencode_provider = {}
 
 -- The vendors of the catalog that OpenCode knows by the same name, with what its client for each
 -- expects after the base URL. With no model named anywhere, the first that has a key is used.
+-- So is its `model`, since OpenCode's own choice can be one for speech, images or video.
 local VENDORS = {
-  { name = "anthropic", suffix = "/v1" },
-  { name = "openai" },
-  { name = "google", variable = "GOOGLE_GENERATIVE_AI_API_KEY" },
-  { name = "deepseek" },
-  { name = "openrouter", suffix = "/v1" },
-  { name = "xai" },
-  { name = "mistral", suffix = "/v1" },
-  { name = "groq" },
-  { name = "cerebras" },
+  { name = "anthropic", model = "claude-sonnet-5-5", suffix = "/v1" },
+  { name = "openai", model = "gpt-5.6" },
+  { name = "google", model = "gemini-pro-latest", variable = "GOOGLE_GENERATIVE_AI_API_KEY" },
+  { name = "deepseek", model = "deepseek-v4-pro" },
+  { name = "openrouter", model = "anthropic/claude-sonnet-5.5", suffix = "/v1" },
+  { name = "xai", model = "grok-4.7" },
+  { name = "mistral", model = "mistral-medium-latest", suffix = "/v1" },
+  { name = "groq", model = "openai/gpt-oss-120b" },
+  { name = "cerebras", model = "gpt-oss-120b" },
 }
 
 local NO_MODEL = "OpenCode has no model: give --model PROVIDER/MODEL, or set a key such as "
@@ -87,23 +88,22 @@ local function find_vendor(name)
     }
 end
 
----@param model? string
 ---@param user agentrun.adapter.OpenCodeUser
 ---@param env table<string, string>
----@return string? name
----@return string? message
-local function choose(model, user, env)
-  if model then
-    local help = "OpenCode needs --model PROVIDER/MODEL, as `opencode models` shows them, not "
-    return model:match("^([^/]+)/."), help .. model
-  end
+---@return string? model as PROVIDER/MODEL
+local function default_model(user, env)
   local found = tables.find(VENDORS, function(vendor)
     return user.logins[vendor.name]
       or tables.find(assert(find_vendor(vendor.name)).variables, function(variable)
         return (env[variable] or "") ~= ""
       end)
   end)
-  return found and found.name, NO_MODEL
+  if not found then
+    return nil
+  end
+  local own = field.table(field.table(user.providers[found.name]).models)
+  local id = not own[found.model] and tables.sorted_keys(own)[1] or found.model
+  return ("%s/%s"):format(found.name, id)
 end
 
 --- Expands OpenCode's {env:NAME} and {file:PATH}.
@@ -172,10 +172,11 @@ function opencode_provider.find(lookup)
   if not user then
     return nil, problem
   end
-  local model = lookup.model or user.model
-  local name, message = choose(model, user, lookup.env)
+  local model = lookup.model or user.model or default_model(user, lookup.env)
+  local name = model and model:match("^([^/]+)/.")
   if not name then
-    return nil, message
+    local help = "OpenCode needs --model PROVIDER/MODEL, as `opencode models` shows them, not "
+    return nil, model and help .. model or NO_MODEL
   end
   local vendor, entry = find_vendor(name), field.table(user.providers[name])
   local own_url = field.string(field.table(entry.options).baseURL) or field.string(entry.api)

@@ -78,7 +78,7 @@ end
 function pi_login.cloud(lookup)
   local name = (lookup.model or ""):match("^([^/]+)/")
   local cloud = name == "amazon-bedrock"
-      and clouds.bedrock(lookup.env, clouds.first(lookup.env, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"))
+      and clouds.bedrock(lookup, clouds.first(lookup.env, "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"))
     or name == "google-vertex"
       and clouds.vertex(clouds.first(lookup.env, "GOOGLE_CLOUD_LOCATION"))
   if cloud then

@@ -301,8 +301,7 @@ function Run:stop(message) end
 ---@field paths string[] what may be requested under the base URL, as prefixes
 ---@field web_paths? string[] more, which send the vendor out, and so need --network full
 ---@field refused_paths? table<string, string> why others that the runtime knows are left out
----@field procedures? string[] more targets, each exactly PATH?NAME; the body's `method` must be NAME
----@field free_paths? string[] whole paths under the base URL that are not model calls
+---@field needs_shared? boolean the gateway cannot carry its protocol, so it takes --credentials shared
 ---@field header? string the header that carries the key, if it is not one of the usual ones
 ---@field credentials agentrun.CredentialSource[] empty if the provider needs none
 ---@field headers? table<string, string> the gateway sets these on each request; may hold secrets
@@ -313,7 +312,6 @@ function Run:stop(message) end
 --- What an adapter may consult to find the provider in the user's own settings.
 ---@class agentrun.ProviderLookup
 ---@field model? string
----@field network? "none"|"custom"|"ask"|"full"
 ---@field env table<string, string>
 ---@field home string
 ---@field read_file fun(path: string): string?, string? nil if missing; nil and a message if unreadable
@@ -323,7 +321,7 @@ function Run:stop(message) end
 ---@field name string
 ---@field kind? string that of the credential in use
 ---@field key string the placeholder, which only this run's gateway accepts
----@field base_url? string a loopback URL to use instead of the vendor's; nil keeps the vendor's
+---@field base_url? string a URL to use instead of the vendor's, as a rule the gateway's; nil keeps the vendor's
 ---@field account? any what the subscription's `describe` has said of it
 ---@field ca_file? string the gateway's certificate authority, when the vendor's URL is kept
 ---@field settings? any
@@ -628,6 +626,7 @@ function Out:withdraw(id) end
 ---@field position? integer in the lists of help and doctor; without one it comes last
 ---@field executable string
 ---@field npm_package string
+---@field npm_peers? string[]
 ---@field tested_version string the one that the project's tests install
 ---@field private_paths agentrun.PrivatePaths[]
 
@@ -648,6 +647,7 @@ function Out:withdraw(id) end
 ---@field login_import? agentrun.LoginImport not in a project's file, nor are the next two
 ---@field cloud? fun(lookup: agentrun.ProviderLookup): agentrun.Cloud? the one that is chosen
 ---@field npm_package? string NAME[@VERSION], for `agentrun install`
+---@field npm_peers? string[] installed beside that version, in place of the peers that npm would pick
 ---@field install_help? string the command that installs it, if it has no `npm_package`
 ---@field min_version? string the oldest version that doctor accepts
 ---@field supports? agentrun.Supports

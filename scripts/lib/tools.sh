@@ -98,18 +98,12 @@ npm_install() {
   quietly npm install --global --prefix "$prefix" --no-audit --no-fund "$@"
 }
 
-# npm takes many minutes to resolve dsh's peers, and then picks a Cordis that crashes at start. So
-# they are named here, and dsh gets a folder of its own in which they sit beside it.
+# dsh gets a folder of its own, in which the peers that its manifest names sit beside it.
 fill_dsh() {
-  local prefix=$1 name dsh_version packages=()
-  dsh_version=$(manifest_field dsh tested_version)
-  for name in dsh dsh-{anonymous-user-id,atomic-write,bash-local,code-runtime,compaction,fs} \
-    dsh-{invariants,output-retention,sandbox,scope,session-telemetry,session-title-llm,shell} \
-    dsh-{spill,subagent-in-process-driver,timeout,workflow}; do
-    packages+=("@deepseek-ai/$name@$dsh_version")
-  done
-  packages+=(@deepseek-ai/cordis@4.0.1)
-  packages+=(@deepseek-ai/cordis-plugin-{group@1.0.1,hmr@1.0.16,include@1.0.6,loader@1.0.2,timer@1.1.3})
+  local prefix=$1 peer packages=("$(manifest_field dsh npm_package)")
+  while read -r peer; do
+    packages+=("$peer")
+  done < <(sed -n 's/^    "\(@.*\)",$/\1/p' "$root/adapters/dsh/manifest.lua")
   quietly npm install --prefix "$prefix/lib/dsh" --legacy-peer-deps --ignore-scripts --no-audit \
     --no-fund "${packages[@]}" &&
     ln -s ../lib/dsh/node_modules/.bin/dsh "$prefix/bin/dsh"

@@ -48,9 +48,6 @@ static bool change_route(struct proxy *proxy, const struct command *command, str
     case COMMAND_PATH:
         route_add_path(route, texts[1]);
         return true;
-    case COMMAND_PROCEDURE:
-        route_add_procedure(route, texts[1]);
-        return true;
     case COMMAND_SCOPE:
         return route_set_scope(route, texts[1], texts[2], texts[3], error);
     case COMMAND_HEADER:
@@ -75,9 +72,6 @@ static bool change_route(struct proxy *proxy, const struct command *command, str
         return true;
     case COMMAND_SIDE_HEADER:
         route_add_side_header(route, texts[1]);
-        return true;
-    case COMMAND_FREE_PATH:
-        route_add_free_path(route, texts[1]);
         return true;
     case COMMAND_RELEASE:
         proxy_release(proxy, route);

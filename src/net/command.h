@@ -22,7 +22,6 @@ enum command_type {
 
     /* The first text of these names a route. */
     COMMAND_PATH,       /* prefix */
-    COMMAND_PROCEDURE,  /* target */
     COMMAND_SCOPE,      /* methods or NULL, pattern, variable */
     COMMAND_HEADER,     /* name, value */
     COMMAND_CREDENTIAL, /* credential */
@@ -32,7 +31,6 @@ enum command_type {
     COMMAND_METER,      /* `number` is 1 if strict */
     COMMAND_USAGE_UNASKED,
     COMMAND_SIDE_HEADER, /* name */
-    COMMAND_FREE_PATH,   /* path */
     COMMAND_RELEASE,
 
     /* Only the proxy's process carries these out. Three come with a listening socket. */

@@ -5,7 +5,6 @@
 #include "net/gateway.h"
 #include "net/meter.h"
 #include "net/override.h"
-#include "net/procedure.h"
 #include "net/relay.h"
 #include "net/rewrite.h"
 #include "net/screen.h"
@@ -229,12 +228,6 @@ bool exchange_outlives_client(const struct exchange *exchange)
     return is_counted_strictly(exchange) && exchange->phase >= AWAITING_RESPONSE;
 }
 
-static bool calls_procedure(const struct exchange *exchange)
-{
-    const struct request *request = &exchange->request;
-    return request->route && procedure_is_listed(request->route, request);
-}
-
 static bool withholds(const struct exchange *exchange)
 {
     return exchange->request.route && exchange->request.route->withheld;
@@ -252,8 +245,8 @@ static enum exchange_outcome admit(struct exchange *exchange)
     struct refusal refusal;
     if (request->route && !gateway_admit(request, &refusal))
         return answer(exchange, &refusal);
-    bool is_read = is_screened(exchange) || is_counted_strictly(exchange) ||
-                   calls_procedure(exchange) || withholds(exchange) || may_override(exchange);
+    bool is_read = is_screened(exchange) || is_counted_strictly(exchange) || withholds(exchange) ||
+                   may_override(exchange);
     if (request->body.complete || !is_read)
         return start_sending(exchange);
 
@@ -281,7 +274,6 @@ static bool examine_body(struct exchange *exchange, struct refusal *refusal)
         screen_read(&request->head, buffer_span(exchange->held), &plain, &json, refusal) &&
         screen_withhold(request->route->withheld, &json, &masked, refusal) &&
         (!is_screened(exchange) || screen_errands(json, refusal)) &&
-        (!calls_procedure(exchange) || procedure_screen(request, json, refusal)) &&
         (!is_counted_strictly(exchange) || meter_screen(request, json, amended, refusal));
     if (masked.length > 0 && evbuffer_get_length(amended) == 0)
         evbuffer_add(amended, masked.data, masked.length);

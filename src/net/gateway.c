@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "net/meter.h"
 #include "net/override.h"
-#include "net/procedure.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -125,7 +124,7 @@ static bool takes(const struct route *route, const struct request *request)
     if (route->scope.pattern && !scope_covers(&route->scope, method, request_path(request)))
         return false;
     return !route->dormant && (only_reads || !route->read_only) &&
-           (route_allows_path(route, request_path(request)) || procedure_is_listed(route, request));
+           route_allows_path(route, request_path(request));
 }
 
 static bool refuse_unrouted(const struct request *request, struct refusal *refusal)

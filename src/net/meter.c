@@ -29,14 +29,7 @@ struct meter {
 bool meter_applies(const struct request *request)
 {
     const struct route *route = request->route;
-    if (!route || !route->is_metered || !span_equals_any_case(request->head.method, "POST"))
-        return false;
-    struct span path = span_skip(request_path(request), route->base_path.length);
-    for (const struct route_setting *exempt = route->free_paths; exempt; exempt = exempt->next) {
-        if (span_equals(path, exempt->name))
-            return false;
-    }
-    return true;
+    return route && route->is_metered && span_equals_any_case(request->head.method, "POST");
 }
 
 bool meter_is_turn(const struct request *request)

@@ -78,10 +78,8 @@ void route_free(struct route *route)
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         replace_text(texts[i], NULL);
     free_settings(route->paths);
-    free_settings(route->procedures);
     free_settings(route->headers);
     free_settings(route->side_headers);
-    free_settings(route->free_paths);
     withheld_free(route->withheld);
     SSL_CTX_free(route->impostor);
     free(route);
@@ -90,11 +88,6 @@ void route_free(struct route *route)
 void route_add_path(struct route *route, const char *prefix)
 {
     add_setting(&route->paths, prefix[0] == '/' ? prefix + 1 : prefix, NULL);
-}
-
-void route_add_procedure(struct route *route, const char *target)
-{
-    add_setting(&route->procedures, target, NULL);
 }
 
 bool route_set_scope(struct route *route, const char *methods, const char *pattern,
@@ -136,11 +129,6 @@ void route_refuse_calls(struct route *route, const char *message, bool only_turn
 void route_add_side_header(struct route *route, const char *name)
 {
     add_setting(&route->side_headers, name, NULL);
-}
-
-void route_add_free_path(struct route *route, const char *path)
-{
-    add_setting(&route->free_paths, path, NULL);
 }
 
 /* A prefix ends at a segment's end, or at the colon of a method such as "models/x:generate". */

@@ -51,18 +51,16 @@ struct route {
     char *placeholder;
     char *credential;
     char *header;
-    struct scope scope;               /* narrows `paths`, if it has a pattern */
-    struct route_setting *paths;      /* names only */
-    struct route_setting *procedures; /* names only; see procedure.h */
-    struct route_setting *headers;    /* set on each request, in place of the client's */
-    struct withheld *withheld;        /* taken out of each request's body */
-    SSL_CTX *impostor;                /* serves the intercepted host; made on first use */
+    struct scope scope;            /* narrows `paths`, if it has a pattern */
+    struct route_setting *paths;   /* names only */
+    struct route_setting *headers; /* set on each request, in place of the client's */
+    struct withheld *withheld;     /* taken out of each request's body */
+    SSL_CTX *impostor;             /* serves the intercepted host; made on first use */
 
     bool is_metered;
     bool is_strict;                     /* no client may keep a call from being counted */
     bool has_usage_unasked;             /* its streams need no `stream_options` */
     struct route_setting *side_headers; /* names only; a call with one is not a turn */
-    struct route_setting *free_paths;   /* names only; whole paths that are not metered */
     char *call_refusal;                 /* while set, the answer to every metered request */
     bool refuses_only_turns;
 };
@@ -72,7 +70,6 @@ struct route *route_new(const struct route_spec *spec, struct error *error);
 void route_free(struct route *route);
 
 void route_add_path(struct route *route, const char *prefix);
-void route_add_procedure(struct route *route, const char *target);
 bool route_set_scope(struct route *route, const char *methods, const char *pattern,
                      const char *variable, struct error *error);
 bool route_add_header(struct route *route, const char *name, const char *value,
@@ -83,7 +80,6 @@ bool route_set_credential(struct route *route, const char *credential, struct er
 void route_refuse_calls(struct route *route, const char *message, bool only_turns);
 
 void route_add_side_header(struct route *route, const char *name);
-void route_add_free_path(struct route *route, const char *path);
 
 /* `path` has no query. */
 bool route_allows_path(const struct route *route, struct span path);

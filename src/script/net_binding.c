@@ -218,8 +218,6 @@ static bool add_route(lua_State *L, int index, struct monitor *monitor, struct e
     if (!monitor_command(monitor, &route, error) || !set_scope(L, index, monitor, error))
         return false;
     command_each(L, monitor, (struct command){COMMAND_PATH, .texts = {name}}, index, "paths");
-    command_each(L, monitor, (struct command){COMMAND_PROCEDURE, .texts = {name}}, index,
-                 "procedures");
 
     int headers = push_table_field(L, index, "headers");
     for (lua_pushnil(L); lua_next(L, headers); lua_pop(L, 1)) {
@@ -396,8 +394,6 @@ static int method_meter(lua_State *L)
     luaL_checktype(L, 3, LUA_TTABLE);
     command_each(L, monitor, (struct command){COMMAND_SIDE_HEADER, .texts = {route}}, 3,
                  "side_headers");
-    command_each(L, monitor, (struct command){COMMAND_FREE_PATH, .texts = {route}}, 3,
-                 "free_paths");
     if (script_boolean_field(L, 3, "has_usage_unasked"))
         change_route(L, (struct command){.type = COMMAND_USAGE_UNASKED});
     bool is_strict = script_boolean_field(L, 3, "strict");

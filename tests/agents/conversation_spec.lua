@@ -134,7 +134,7 @@ for _, runtime in ipairs(require("agentrun.base.tables").concat(runtimes, slow))
   end)
 end
 
-for _, name in ipairs(runtimes.exhaustive and { "amp", "dsh" } or {}) do
+for _, name in ipairs(runtimes.exhaustive and { "dsh" } or {}) do
   describe("a conversation with " .. name, function()
     it("remembers, although each prompt has a process of its own", function()
       local talk = conversation.with(runtimes[name], { { say = "First." }, { say = "Second." } })

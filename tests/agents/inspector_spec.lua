@@ -73,7 +73,7 @@ describe("the inspector", function()
         page = browser.open(url)
       end
       local id = runtime.name == "claude-code" and "claude" or runtime.name
-      local asks = runtime.name ~= "amp" and runtime.name ~= "dsh"
+      local asks = runtime.name ~= "dsh"
       page:see("select", id)
       page:type("[name=agent]", id)
       page:await("the mode that suits " .. id, function()

@@ -25,13 +25,6 @@ local TRAITS = {
     image = true,
     runs_project_code = true,
   },
-  amp = {
-    mcp = "mcp__%s__greet",
-    subagent = "Task",
-    effort = '"effort":"max"',
-    image = true,
-    lists_skills = true,
-  },
   gemini = { mcp = "mcp_%s_greet", subagent = "invoke_agent", runs_project_code = true },
 }
 
@@ -40,9 +33,6 @@ describe("an option that a runtime cannot honour is rejected:", function()
     { "dsh", "--effort=medium", "off, low, high or max" },
     { "dsh", "--image=a.png", "dsh cannot honour --image" },
     { "opencode", "--model=sonnet", "PROVIDER/MODEL" },
-    { "amp", "--model=opus", "chooses its own models" },
-    { "amp", "--context=none", "always reads the workdir's AGENTS.md" },
-    { "amp", "--config-ref=HEAD", "cannot honour --config-ref" },
     { "gemini", "--effort=high", "gemini cannot honour --effort" },
     { "gemini", "--image=a.png", "gemini cannot honour --image" },
     { "gemini", "--context=none", "always reads the workdir's GEMINI.md" },
@@ -66,7 +56,6 @@ local function project()
     ["AGENTS.md"] = "the-project-instructions\n",
     ["GEMINI.md"] = "the-project-instructions\n",
     [".agents/skills/tidy/SKILL.md"] = "---\nname: tidy\ndescription: the-project-skill\n---\n",
-    [".amp/settings.json"] = cjson.encode({ ["amp.mcpServers"] = { tools = server } }),
     [".gemini/settings.json"] = cjson.encode({ mcpServers = { tools = server }, hooks = hook }),
     -- OpenCode would write a missing $schema into the file, and the run would need a review.
     ["opencode.json"] = '{"$schema":"https://opencode.ai/config.json",'
@@ -109,9 +98,8 @@ for _, runtime in ipairs(runtimes.exhaustive and runtimes.slow or {}) do
       local prompt = "/help --help " .. ('é😀"a"\\\n\t%s $x'):rep(60000)
       local run, calls = runtime:run({ DONE }, { cwd = cwd, prompt = prompt })
       run:expect(0)
-      local skill = traits.lists_skills == true
       assert.same(
-        { instructions = 1, skill = skill, hook = false, mcp = false },
+        { instructions = 1, skill = false, hook = false, mcp = false },
         loaded(cwd, calls[1])
       )
       assert.is_true(holds(calls[1].body, prompt))
@@ -197,7 +185,7 @@ if runtimes.exhaustive then
     end)
   end
 
-  for _, name in ipairs({ "opencode", "amp", "gemini" }) do
+  for _, name in ipairs({ "opencode", "gemini" }) do
     it(name .. " gets a failed check back in the same session", function()
       local steps = { { say = "Nothing to do." }, { shell = "touch made" }, { say = "Fixed." } }
       local run, calls = runtimes[name]:run(steps, { args = { "--attempts=2", "--check=ls made" } })

@@ -12,7 +12,7 @@ local SHOWS_NO_TOOLS = { dsh = true }
 local SHOWS_NO_EXIT_CODES = { gemini = true }
 local REPORTS_NO_TOKENS = { dsh = true }
 local CANNOT_RESUME = { dsh = true }
-local RESUMES_IN_PLACE = { opencode = true, amp = true }
+local RESUMES_IN_PLACE = { opencode = true }
 
 local function verdict(run)
   return { run.code, run.ending.status, run.ending.reason, run.ending.retryable }

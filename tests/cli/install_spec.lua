@@ -203,3 +203,34 @@ describe("agentrun install", function()
     assert.matches("npm not found", without_npm:expect(2).stderr)
   end)
 end)
+
+it("agentrun install dsh takes the pinned version, with its peers beside it", function()
+  need("offline")
+  local manifest, pages = require("agentrun.adapters.dsh.manifest"), {}
+  local function publish(spec, bin)
+    local name, version = spec:match("^(.+)@(.*)$")
+    local release = { name = name, version = version, bin = bin }
+    local folder = fs.temp_dir({
+      ["package/package.json"] = cjson.encode(release),
+      ["package/run"] = '#!/bin/sh\ntest -d "$(dirname "$(readlink -f "$0")")/../cordis"\n',
+    })
+    shell.run("tar", "-czf", folder .. "/package.tgz", "-C", folder, "package")
+    pages[("/%s.tgz"):format(name)] = { file = folder .. "/package.tgz" }
+    release.dist = { tarball = ("https://%s/%s.tgz"):format(HOST, name) }
+    local index = cjson.encode({ name = name, versions = { [version] = release } })
+    pages["/" .. name:gsub("/", "%%2f")] = { body = index, type = "application/json" }
+  end
+  publish(manifest.npm_package, { dsh = "run" })
+  for _, peer in ipairs(manifest.npm_peers) do
+    publish(peer)
+  end
+  local npmrc = ("registry=https://%s/\ncafile=%s\n"):format(
+    HOST,
+    site.start({ HOST }, pages).ca_file
+  )
+  local run = agentrun.run({ "install", "dsh" }, {
+    home = fs.temp_dir({ [".npmrc"] = npmrc }),
+    path = { (need("npm"):match("^(.*)/")) },
+  })
+  assert.matches("Installed dsh " .. manifest.tested_version, run.stdout .. run.stderr, 1, true)
+end)

@@ -39,6 +39,11 @@ describe("this system's back end", function()
     exec({ "--allow-write", outside }, "touch " .. outside .. "/a"):expect(0)
   end)
 
+  it("gives Claude Code a temp folder that it can write", function()
+    local default = system.platform == "macos" and "/tmp" or "$TMPDIR"
+    exec({}, ('touch "${CLAUDE_CODE_TMPDIR:-%s}/a"'):format(default)):expect(0)
+  end)
+
   it("hides the home", function()
     local options = { home = fs.temp_dir({ diary = "dear\n" }) }
     local diary = options.home .. "/diary"

@@ -3,7 +3,6 @@
 #include "fuzz.h"
 #include "net/errand.h"
 #include "net/meter.h"
-#include "net/procedure.h"
 #include "net/screen.h"
 #include "net/skim.h"
 
@@ -35,7 +34,6 @@ static void check_json(struct span json)
     struct request request = {.url.rest = span_of("/chat/completions?list")};
     struct refusal refusal;
     walk(json, 0);
-    procedure_screen(&request, json, &refusal);
     const char *errand = errand_find(json);
 
     struct evbuffer *amended = evbuffer_new();

@@ -23,7 +23,6 @@ static struct route *model_route(void)
         route = route_new(&spec, &error);
         REQUIRE(route != NULL && route_add_header(route, "X-Account", "ours", &error));
         route_add_path(route, "messages");
-        route_add_procedure(route, "/internal?list");
         route->is_metered = route->is_strict = true;
     }
     return route;

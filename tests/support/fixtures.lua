@@ -7,7 +7,8 @@ local tables = require("agentrun.base.tables")
 local fixtures = {}
 
 --- The pinned dsh prints no JSON, so its fixtures are written by hand from the documented shapes.
-local SYNTHETIC = "dsh"
+--- Amp's are from a build that called the model itself, which today's leaves to its server.
+local UNRECORDABLE = { dsh = true, amp = true }
 
 --- The version of the layout of a meta file.
 fixtures.FORMAT = 1
@@ -49,7 +50,7 @@ function fixtures.all()
     for _, runtime in ipairs(scenario.only or require("agentrun.adapters")) do
       local fixture = { name = runtime .. "/" .. scenario.name, runtime = runtime }
       fixture.scenario = scenario
-      fixture.is_synthetic = runtime == SYNTHETIC
+      fixture.is_recordable = not UNRECORDABLE[runtime]
       if not tables.index_of(scenario.except or {}, runtime) then
         table.insert(all, setmetatable(fixture, Fixture))
       end

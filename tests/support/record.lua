@@ -92,7 +92,7 @@ for _, fixture in ipairs(fixtures.all()) do
   end
   if is_wanted("") or is_wanted(fixture.runtime) or is_wanted(fixture.name) then
     busted.it(fixture.name, function()
-      if os.getenv("AGENTRUN_RECORD_RAW") ~= "" and not fixture.is_synthetic then
+      if os.getenv("AGENTRUN_RECORD_RAW") ~= "" and fixture.is_recordable then
         record(fixture)
       end
       fs.write(fixture:path("events.jsonl"), select(2, fixture:replay()))

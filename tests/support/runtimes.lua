@@ -31,7 +31,6 @@ runtimes.slow = {
     variable = "ANTHROPIC_API_KEY",
     model = "anthropic/claude-sonnet-4-5",
   },
-  { name = "amp", host = "ampcode.com", variable = "AMP_API_KEY" },
   {
     name = "gemini",
     host = "generativelanguage.googleapis.com",
@@ -158,8 +157,10 @@ end
 local function real_provider(self, definition, ca_file)
   local provider = definition.provider
   if type(provider) == "function" then
-    provider =
-      assert(provider({ model = self.model, env = {}, home = "/", read_file = function() end }))
+    local function nothing() end
+    local lookup = { model = self.model, env = {}, home = "/" }
+    lookup.read_file, lookup.read_json = nothing, nothing
+    provider = assert(provider(lookup))
   end
   local given = { name = provider.name, settings = provider.settings }
   given.key, given.ca_file = runtimes.key, ca_file

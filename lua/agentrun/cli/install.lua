@@ -25,6 +25,7 @@ local SHOWN_BYTES = 2000
 ---@field npm string the program
 ---@field name string the package's
 ---@field version string
+---@field peers? string[]
 ---@field signal? integer the one that interrupted it
 ---@field process? agentrun.Process
 
@@ -62,6 +63,7 @@ local function describe(asked)
     npm = failure.unless("executable", npm.find(), remedy),
     name = name,
     version = version or usual_version or "latest",
+    peers = (version or usual_version) == usual_version and runtime.adapter.npm_peers or nil,
   }
 end
 
@@ -87,6 +89,16 @@ local function capture(job, command)
   end
   local said = result and (result.stdout .. result.stderr):sub(-SHOWN_BYTES):match("%S.*%S")
   return nil, fault or said or "it said nothing"
+end
+
+--- A failure shows when the program is tried.
+---@param job install.Job
+---@param prefix string
+local function link_program(job, prefix)
+  local executable = job.runtime.adapter.executable
+  local target = ("../%s/node_modules/.bin/%s"):format(npm.PEERS_FOLDER, executable)
+  fs.mkdir(path.join(prefix, "bin"))
+  fs.symlink(target, ("%s/bin/%s"):format(prefix, executable))
 end
 
 --- npm succeeds even when it could not fetch a package's native half, so the program is started.
@@ -121,10 +133,12 @@ local function fill(job, shelf)
     return nil, message
   end
   console.err(("Installing %s@%s with npm…\n"):format(job.name, job.version))
-  local output, complaint =
-    capture(job, npm.install_command(job.npm, job.name, job.version, prefix))
+  local output, complaint = capture(job, npm.install_command(job.npm, job, prefix))
   if not output or job.signal then
     return nil, ("npm failed\n%s"):format(complaint)
+  end
+  if job.peers then
+    link_program(job, prefix)
   end
   local version, problem = try_program(job, prefix)
   if not version or job.signal then

@@ -174,6 +174,15 @@ local function npm_package(value)
 end
 
 ---@param value any
+---@return string[]?, string?
+local function npm_packages(value)
+  if type(value) == "table" and #tables.collect(value, npm_package) == #value then
+    return value
+  end
+  return values.wrong(value, "a list of packages, each NAME@VERSION")
+end
+
+---@param value any
 ---@return table?, string?
 local function private_paths(value)
   local function is_whole(entry)
@@ -218,6 +227,7 @@ local FIELDS = {
   conversation = conversation,
   login_import = login_import,
   npm_package = npm_package,
+  npm_peers = npm_packages,
   prices = prices,
   private_paths = private_paths,
 }
@@ -228,6 +238,7 @@ local NOT_FOR_PROJECTS = {
   cloud = "it can read your files, and hands your cloud's login to the runtime",
   login_import = "it writes a file outside the sandbox",
   npm_package = "it is installed outside the sandbox",
+  npm_peers = "they are installed outside the sandbox",
   prices = "it could lift a limit on the cost",
   private_paths = "it names paths in your home",
   context = "it names paths in your home",

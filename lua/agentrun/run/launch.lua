@@ -171,15 +171,17 @@ local function describe_task(run, job, confined)
     needs_session = job.needs_session == true,
     resume = job.resume,
     version = ask_version(job, confined),
-    provider = login and login.provider and {
-      name = login.provider.name,
-      kind = login.kind,
-      key = login.placeholder,
-      account = login.renewal and login.renewal.account,
-      base_url = confined.network.base_url,
-      ca_file = confined.network.authority and path.join(box.state_dir, AUTHORITY_FILE),
-      settings = login.provider.settings,
-    },
+    provider = login
+      and login.provider
+      and {
+        name = login.provider.name,
+        kind = login.kind,
+        key = login.placeholder,
+        account = login.renewal and login.renewal.account,
+        base_url = login.shared and not login.is_vendor and login.url or confined.network.base_url,
+        ca_file = confined.network.authority and path.join(box.state_dir, AUTHORITY_FILE),
+        settings = login.provider.settings,
+      },
   })
 end
 

@@ -42,7 +42,6 @@ local function model_route(login, mode)
       url = login.url,
       intercept = login.is_vendor,
       paths = paths,
-      procedures = login.provider.procedures,
       placeholder = login.placeholder,
       credential = login.credential,
       waits = renewal ~= nil,

@@ -39,7 +39,6 @@ function net.check_pattern(pattern) end
 ---@field waits? boolean each request gives a "request" event, and waits for `release`
 ---@field paths string[] prefixes under the URL's path; "." is that path alone
 ---@field scope? core.Scope it takes only these requests, and leaves the rest to the next route
----@field procedures? string[] more targets, each exactly PATH?NAME; the body's `method` must be NAME
 ---@field placeholder? string required unless the kind is "host"
 ---@field credential? string nil if the upstream needs none
 ---@field header? string one more header that may carry the placeholder
@@ -165,7 +164,6 @@ function Proxy:refuse_calls(route, message, only_turns) end
 ---@field strict? boolean
 ---@field has_usage_unasked? boolean a request need not be changed for its stream to include usage
 ---@field side_headers? string[]
----@field free_paths? string[]
 
 --- Reads the route's responses, and reports them as "call" events. Under `strict`,
 --- no client can keep a call from being counted: a stream is made to include its usage, it is read

@@ -7,7 +7,6 @@
 --   stream(reply)           the events of the content, and those that close the stream
 -- where a reply has `id`, `model`, `think`, `say`, `calls` (each with an `id`), `limit`
 -- and `usage`.
-local amp = require("support.model.amp")
 local gzip = require("support.model.gzip")
 local json = require("support.model.json")
 local refusals = require("support.model.refusals")
@@ -87,10 +86,10 @@ local function send_whole(connection, protocol, step, reply)
 end
 
 --- Such a call comes at no fixed place among the others, so it takes no step.
-local function asks_for_title(request, body)
+local function asks_for_title(request)
   local about = request.headers["x-codex-turn-metadata"] or ""
   local is_claudes = request.text:find("Capitalize the first letter of a new title", 1, true)
-  return is_claudes or about:find('"thread_title"') or amp.asks_for_title(request, body)
+  return is_claudes or about:find('"thread_title"')
 end
 
 local Service = {}
@@ -137,23 +136,11 @@ function Service:reply(step, lane, body)
   return reply
 end
 
-function Service:serve_amp(request, connection)
-  local answer = self.amp_server(request)
-  self:record(request)
-  if not self:accepts(request.headers) then
-    answer = json.encode({ ok = false, error = { code = "auth-required" } })
-  end
-  connection:send_json(200, answer)
-end
-
 function Service:__call(request, connection)
-  if amp.is_for_server(request) then
-    return self:serve_amp(request, connection)
-  end
   local body = request.method == "POST" and json.decode(request.text)
   request.protocol = body and PROTOCOL_BY_ENDPOINT[request.path:match("^[^?]*"):match("%w*$")]
     or nil
-  if not request.protocol or asks_for_title(request, body) then
+  if not request.protocol or asks_for_title(request) then
     request.protocol = nil
     self:record(request)
     -- 426 makes a client that tried a WebSocket fall back at once.
@@ -195,7 +182,6 @@ function service.new(steps, options)
     key = options.key,
     log = options.log and assert(io.open(options.log, "a")),
     reply_count = 0,
-    amp_server = amp.server(),
   }, Service)
 end
 

@@ -127,6 +127,16 @@ describe("OpenCode's provider", function()
     assert.equal("http://127.0.0.1:1/v1", config.provider.anthropic.options.baseURL)
   end)
 
+  it("has a model for coding, or one of the user's own, when none is named", function()
+    local function model(files)
+      local provider = opencode.provider(lookup(files, { env = { GROQ_API_KEY = "key" } }))
+      return json.decode(configuration(provider)).model
+    end
+    assert.equal("groq/openai/gpt-oss-120b", model({}))
+    local own = '{"provider":{"groq":{"models":{"ours":{}}}}}'
+    assert.equal("groq/ours", model({ [".config/opencode/opencode.json"] = own }))
+  end)
+
   it("is never guessed", function()
     assert.matches("has no model", select(2, opencode.provider(lookup({}))))
     assert.matches(
@@ -141,12 +151,19 @@ end)
 describe("Amp", function()
   it("may have its server fetch pages only under --network full", function()
     for network, may_fetch in pairs({ none = false, custom = false, full = true }) do
-      local procedures = table.concat(amp.provider(lookup({}, { network = network })).procedures)
-      assert.equal(may_fetch, procedures:find("extractWebPageContent") ~= nil)
       local settings =
         amp.command(adapter.task({ network = network })).files["config/amp/settings.json"]
       assert.equal(may_fetch, not settings:find("read_web_page"))
     end
+  end)
+
+  it("is not stopped by a message without a stop reason", function()
+    local message = { content = { { type = "text", text = "Hi." } }, stop_reason = json.null }
+    local seen = adapter.map(amp, {
+      { type = "assistant", message = message },
+      { type = "result", is_error = false, result = "Hi." },
+    })
+    assert.same({ 0, 1 }, { #seen.all("fail"), #seen.all("result") })
   end)
 
   it("gives policies a shell command under the usual name", function()

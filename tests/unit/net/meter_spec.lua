@@ -227,14 +227,6 @@ describe("a metered route", function()
     end)
   end
 
-  it("neither counts nor refuses a request for a free path", function()
-    local rig = start(nil, { free_paths = { "/notes" } })
-    rig.proxy:refuse_calls("model", "no more")
-    assert.equal(200, post(rig, "/notes?save", "{}").status)
-    assert.equal("response", rig.events[#rig.events].type)
-    assert.matches("over_budget", post(rig, "/notes/call", "{}").body)
-  end)
-
   it("can refuse turns alone", function()
     local rig = start(nil, { side_headers = { "x-helper" } })
     rig.proxy:refuse_calls("model", "no more", true)

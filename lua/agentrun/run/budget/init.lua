@@ -205,7 +205,6 @@ function Budget:attach(proxy)
       strict = values.max_tokens ~= nil or values.max_cost ~= nil,
       has_usage_unasked = self.login.url:find(MISTRAL_URL) ~= nil,
       side_headers = self.runtime.adapter.side_call_headers,
-      free_paths = self.login.provider.free_paths,
     })
     self:set_gate()
   end

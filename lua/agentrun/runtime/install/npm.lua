@@ -40,20 +40,30 @@ function npm.is_version(text)
   return text:find("^%w[%w.+-]*$") ~= nil
 end
 
---- A global install reads no project's .npmrc, and links only the package's own programs.
+--- Where a package with peers goes, under the prefix.
+npm.PEERS_FOLDER = "lib"
+
+--- A global install reads no project's .npmrc, and links only the package's own programs. But its
+--- packages share nothing, so one with `peers` is a project, whose program is not linked.
 ---@param program string
----@param name string
----@param version string
+---@param package { name: string, version: string, peers: string[]? }
 ---@param prefix string
 ---@return agentrun.Capture
-function npm.install_command(program, name, version, prefix)
-  -- stylua: ignore
-  local argv = {
-    program, "install", "--global", "--prefix", prefix, "--loglevel=error", "--no-audit",
-    "--no-fund", "--no-update-notifier", ("%s@%s"):format(name, version),
-  }
+function npm.install_command(program, package, prefix)
+  local name, place = package.name, { "--global", "--prefix", prefix }
+  if package.peers then
+    local folder = ("%s/%s"):format(prefix, npm.PEERS_FOLDER)
+    place = { "--global=false", "--prefix", folder, "--legacy-peer-deps", "--ignore-scripts" }
+  end
+  local argv = tables.concat(
+    { program, "install", "--loglevel=error", "--no-audit", "--no-fund", "--no-update-notifier" },
+    place,
+    { ("%s@%s"):format(name, package.version) },
+    package.peers or {}
+  )
   -- Several runtimes put their native program in place with a script, which npm asks leave for.
-  local env = tables.merge({ npm_config_allow_scripts = name }, npm.environment())
+  local leave = { npm_config_allow_scripts = not package.peers and name or nil }
+  local env = tables.merge(leave, npm.environment())
   return { argv = argv, env = env, cwd = prefix }
 end
 

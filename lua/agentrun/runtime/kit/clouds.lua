@@ -32,17 +32,34 @@ function clouds.unsupported(source, remedy)
   return { name = source, urls = {}, variables = {}, refusal = refusal:format(source, remedy) }
 end
 
----@param env table<string, string>
----@return string
-local function aws_region(env)
-  return clouds.first(env, "AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1"
+--- The region of the chosen profile in AWS's config file.
+---@param lookup agentrun.ProviderLookup
+---@return string?
+local function profile_region(lookup)
+  local file = clouds.first(lookup.env, "AWS_CONFIG_FILE") or lookup.home .. "/.aws/config"
+  local profile, section = clouds.first(lookup.env, "AWS_PROFILE") or "default", nil
+  for line in (lookup.read_file(file) or ""):gsub("^\u{FEFF}", ""):gmatch("[^\r\n]+") do
+    section = line:match("^%s*%[%s*(.-)%s*%]") or section
+    local region = line:match("^%s*region%s*=%s*([%w-]+)")
+    if region and section and section:gsub("^profile%s+", "") == profile then
+      return region
+    end
+  end
 end
 
----@param env table<string, string>
+---@param lookup agentrun.ProviderLookup
+---@return string
+local function aws_region(lookup)
+  return clouds.first(lookup.env, "AWS_REGION", "AWS_DEFAULT_REGION")
+    or profile_region(lookup)
+    or "us-east-1"
+end
+
+---@param lookup agentrun.ProviderLookup
 ---@param url? string in place of the region's
 ---@return agentrun.Cloud
-function clouds.bedrock(env, url)
-  local region = aws_region(env)
+function clouds.bedrock(lookup, url)
+  local region = aws_region(lookup)
   local function service(name)
     return ("https://%s.%s.amazonaws.com"):format(name, region)
   end
@@ -59,24 +76,33 @@ function clouds.bedrock(env, url)
 end
 
 --- Bedrock's endpoint that speaks each vendor's own API.
----@param env table<string, string>
+---@param lookup agentrun.ProviderLookup
 ---@param url? string in place of the region's
 ---@return agentrun.Cloud
-function clouds.mantle(env, url)
-  local cloud = clouds.bedrock(env)
-  table.insert(cloud.urls, 1, url or ("https://bedrock-mantle.%s.api.aws"):format(aws_region(env)))
+function clouds.mantle(lookup, url)
+  local cloud, region = clouds.bedrock(lookup), aws_region(lookup)
+  table.insert(cloud.urls, 1, url or ("https://bedrock-mantle.%s.api.aws"):format(region))
   return cloud
+end
+
+---@param region? string
+---@return string
+local function vertex_url(region)
+  if region == "us" or region == "eu" then
+    return ("https://aiplatform.%s.rep.googleapis.com"):format(region)
+  end
+  local prefix = region and region ~= "global" and region .. "-" or ""
+  return ("https://%saiplatform.googleapis.com"):format(prefix)
 end
 
 ---@param region? string
 ---@param url? string in place of the region's
 ---@return agentrun.Cloud
 function clouds.vertex(region, url)
-  local prefix = region and region ~= "global" and region .. "-" or ""
   return {
     name = "Google Vertex AI",
     urls = {
-      url or ("https://%saiplatform.googleapis.com"):format(prefix),
+      url or vertex_url(region),
       "https://oauth2.googleapis.com",
       "https://sts.googleapis.com",
       "https://iamcredentials.googleapis.com",

@@ -50,7 +50,6 @@ end
 local function lookup_in(sources)
   return {
     model = sources.config.values.model,
-    network = sources.config.values.network,
     env = sources.config.steering,
     home = host.home or "/nonexistent",
     read_file = sources.read_file,
@@ -160,7 +159,7 @@ local function describe(provider, best, config, redactor)
 end
 
 ---@param runtime agentrun.Runtime
----@param cloud agentrun.Cloud
+---@param cloud { name: string, refusal: string? }
 local function reject_cloud(runtime, cloud)
   failure.unless("auth", not cloud.refusal, cloud.refusal)
   local message = "the gateway cannot carry %s's login to %s; pass --credentials shared"
@@ -197,6 +196,8 @@ function login.find(runtime, config, redactor)
     local unused = "--base-url: the adapter %s names no provider; leave it out"
     failure.unless("usage", not config.values.base_url, unused:format(runtime.name))
     return nil
+  elseif provider.needs_shared and not is_shared then
+    reject_cloud(runtime, { name = "its server" })
   end
   local best = choice.best(usable_sources(provider, config), sources)
   if not best and cloud then

@@ -39,8 +39,7 @@ local function call_with_lookup(handle, method, lookup)
       answerers.login_file = nil
     end,
   })
-  local data = { model = lookup.model, network = lookup.network, env = lookup.env }
-  data.home = lookup.home
+  local data = { model = lookup.model, env = lookup.env, home = lookup.home }
   return call(handle, method, { lookup = data })
 end
 

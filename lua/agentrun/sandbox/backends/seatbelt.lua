@@ -34,8 +34,9 @@ local function open(plan, options)
     state_dir = placed.state_dir,
     shares_loopback = true,
     caveats = { LOOPBACK },
-    -- zsh and the stubs of Apple's developer tools do not heed TMPDIR.
+    -- zsh, Claude Code and the stubs of Apple's developer tools do not heed TMPDIR.
     env = {
+      CLAUDE_CODE_TMPDIR = placed.tmp,
       TMPPREFIX = path.join(placed.tmp, "zsh"),
       xcrun_db = path.join(placed.tmp, "xcrun_db"),
     },
