@@ -221,6 +221,18 @@ describe("the html format", function()
     assert.matches("OUTER.*>urls.py<.*INNER", page)
   end)
 
+  it("names a change of mode, and a tool that was cut off", function()
+    local files = { { path = "run.sh", kind = "modified", added_lines = 0, removed_lines = 0 } }
+    local page = page_of({
+      { type = "tool_start", id = "t", summary = "make" },
+      { type = "tool", id = "t", summary = "make", cut_off = true },
+      { type = "changes", files = files },
+      { type = "end" },
+    })
+    assert.truthy(page:find('run.sh</span><span class="meta">mode<', 1, true))
+    assert.truthy(page:find(">cut off<", 1, true))
+  end)
+
   it("lists the files when there is no diff", function()
     assert.truthy(formats.render("html", formats.sample()):find("src/cart.js</span>", 1, true))
   end)

@@ -87,7 +87,9 @@ function lines_for.prompt(_, event)
 end
 
 function lines_for.tool(state, event)
-  local outcome = event.denied and "(denied)" or event.error and "(error)"
+  local outcome = event.denied and "(denied)"
+    or event.cut_off and "(cut off)"
+    or event.error and "(error)"
   local summary = field.word(event.summary) or field.line(event.name)
   return { units.join(" ", tag(state, event.parent), "tool", summary, outcome) }
 end

@@ -135,6 +135,9 @@ function units.line_counts(change)
     return "not read"
   end
   local added, removed = change.added_lines, change.removed_lines
+  if change.kind and added == 0 and removed == 0 then
+    return change.kind == "modified" and "mode" or "empty"
+  end
   return (added or removed) and ("+%.0f -%.0f"):format(added or 0, removed or 0) or "binary"
 end
 

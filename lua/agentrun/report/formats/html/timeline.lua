@@ -135,7 +135,10 @@ function take.tool(state, event)
   state.open_tools[event.id] = nil
   local row, output = tool.row, field.tail(field.text(event.output), MAX_BODY_BYTES)
   row.kind = TOOL_KINDS[event.kind] and event.kind or "tool"
-  row.problem = event.denied and "denied" or event.error and "error" or nil
+  row.problem = event.denied and "denied"
+    or event.cut_off and "cut off"
+    or event.error and "error"
+    or nil
   row.meta = units.duration(event.duration_ms)
   if tool.input or output ~= "" then
     set_body(
