@@ -8,7 +8,8 @@ return {
     {
       folder = ".claude",
       variable = "CLAUDE_CONFIG_DIR",
-      names = { ".credentials.json", "projects" },
+      names = { ".credentials.json", "settings.json", "projects" },
     },
+    { folder = ".", variable = "CLAUDE_CONFIG_DIR", names = { ".claude.json" } },
   },
 }

@@ -35,6 +35,18 @@ describe("Claude Code", function()
     end)
   end
 
+  it("has both files hidden from a sandbox that is shown the home", function()
+    need("sandbox")
+    local home = fs.temp_dir({
+      [".claude.json"] = CONSOLE_LOGIN,
+      [".claude/settings.json"] = cjson.encode({ env = { ANTHROPIC_API_KEY = KEY } }),
+      [".claude/CLAUDE.md"] = "shown\n",
+    })
+    local script = "cat $0/.claude.json $0/.claude/* 2>/dev/null; true"
+    local command = { "exec", "--allow-read", home, "--", "sh", "-c", script, home }
+    assert.equal("shown\n", agentrun.run(command, { home = home }):expect(0).stdout)
+  end)
+
   it("does not send a login to Anthropic to the endpoint in its settings", function()
     local settings = cjson.encode({ env = { ANTHROPIC_BASE_URL = "https://" .. HOST } })
     local ran = run({ [".claude.json"] = CONSOLE_LOGIN, [".claude/settings.json"] = settings })
