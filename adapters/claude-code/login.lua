@@ -81,7 +81,9 @@ function claude_login.provider(lookup)
   local sources = {}
   for _, name in ipairs(KEY_VARIABLES) do
     local deliberate = name == "CLAUDE_CODE_OAUTH_TOKEN" or nil
-    table.insert(sources, { kind = name, variable = name, deliberate = deliberate })
+    if not (own_url and deliberate) then
+      table.insert(sources, { kind = name, variable = name, deliberate = deliberate })
+    end
     table.insert(sources, { kind = name, value = field.string(env[name]), source = file })
   end
   return {
@@ -91,6 +93,7 @@ function claude_login.provider(lookup)
     paths = paths.passed,
     refused_paths = paths.refused,
     credentials = tables.concat(sources, own_url and {} or { SUBSCRIPTION, console_key(lookup) }),
+    secret_variables = KEY_VARIABLES,
     login_help = own_url and ("set ANTHROPIC_API_KEY for the endpoint in %s"):format(file)
       or "run `claude auth login`, or set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN",
     settings = own_url,

@@ -47,6 +47,16 @@ describe("Claude Code", function()
     assert.equal("shown\n", agentrun.run(command, { home = home }):expect(0).stdout)
   end)
 
+  it("does not send an inherited subscription token to the endpoint in its settings", function()
+    local settings = cjson.encode({ env = { ANTHROPIC_BASE_URL = "https://" .. HOST } })
+    local ran = agentrun.run({ "claude", "--prompt", "Go.", "--dry-run" }, {
+      home = fs.temp_dir({ [".claude/settings.json"] = settings }),
+      path = { need("agents") },
+      env = { CLAUDE_CODE_OAUTH_TOKEN = KEY },
+    })
+    assert.matches("for the endpoint in", ran.stdout .. ran.stderr)
+  end)
+
   it("does not send a login to Anthropic to the endpoint in its settings", function()
     local settings = cjson.encode({ env = { ANTHROPIC_BASE_URL = "https://" .. HOST } })
     local ran = run({ [".claude.json"] = CONSOLE_LOGIN, [".claude/settings.json"] = settings })

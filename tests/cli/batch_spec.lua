@@ -367,7 +367,7 @@ describe("a batch's budget", function()
       "a higher %-%-budget%.",
       fs.read(place.cwd .. "/tasks.results/tasks/t1/report.html")
     )
-    assert.matches("--max-cost 2 exceeded", place:result("t2").detail, 1, true)
+    assert.matches("its --budget share of 2 exceeded", place:result("t2").detail, 1, true)
     place:release("go")
     place:run("--budget", "20"):expect(0)
   end)

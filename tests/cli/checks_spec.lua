@@ -28,6 +28,12 @@ describe("checks", function()
     assert.is_nil(passed.output)
   end)
 
+  it("mask a secret that colours have split", function()
+    local check = [[printf 'FAIL \033[31m%.3s\033[0m%s' "$A_TOKEN" "${A_TOKEN#???}"; false]]
+    local run = fake.run(fake.doing(), { "--env", "A_TOKEN=s3cr3t-v4lue-9", "--check", check })
+    assert.matches("^FAIL %[redacted%]", run:expect(1):first("check").detail)
+  end)
+
   it("have the run's variables and the setup's caches, but no model and no agent's home", function()
     local check = '[ "$A" = 1 ] && [ -e ~/cache ] && [ ! -e ~/planted ] && [ ! -e /tmp/planted ] '
       .. '&& [ -z "$ANTHROPIC_API_KEY" ] && [ "$(cat ~/cache)" = setup ]'

@@ -273,6 +273,12 @@ describe("a run that a usage limit stopped", function()
     assert.is_true(started:sub(1, 19) >= ending.resets_at:sub(1, 19))
   end)
 
+  it("is not waited for beyond a weekly limit", function()
+    stopped("9d")
+    assert.matches("at most 8 days", continue("true", "--wait"):expect(2).ending.detail)
+    continue("true"):expect(0)
+  end)
+
   it("can be interrupted in that wait, and be continued without it", function()
     stopped("1h")
     local job = agentrun.start({ "continue", "-p", "true", "--wait" }, { cwd = cwd, home = home })

@@ -30,6 +30,7 @@ local MAX_DETAIL_BYTES = 300
 ---@field private passed integer
 ---@field private failed integer
 ---@field private cost_usd number
+---@field private is_cost_partial? boolean
 ---@field private timed { count: integer, sum_ms: number } the tasks that the estimate rests on
 ---@field private rows batch.Row[]
 ---@field private lines string[] settled, and not yet drawn
@@ -73,7 +74,7 @@ function Progress:bar(now_ms, columns)
     "  ",
     ("%d/%d"):format(done, self.total),
     self.failed > 0 and self.failed .. " failed",
-    self.cost_usd > 0 and looks.dollars(self.cost_usd),
+    self.cost_usd > 0 and looks.cost(self.cost_usd, self.is_cost_partial == true),
     units.clock(now_ms - self.began_ms),
     self:estimate(now_ms),
     self.status
@@ -142,6 +143,7 @@ end
 ---@param duration_ms number
 function Progress:count(result, duration_ms)
   local outcome = looks.outcome(result)
+  self.is_cost_partial = self.is_cost_partial or looks.is_unpriced(result)
   if outcome ~= "missing" then
     self[outcome] = self[outcome] + 1
   end
@@ -204,7 +206,8 @@ function Progress:finish(result, row)
   if result then
     self:count(result, row and system.monotonic_ms() - row.began_ms or result.duration_ms)
     local why = field.head(looks.why(result), MAX_DETAIL_BYTES)
-    local label, cost = looks.label(result), result.cost_usd and looks.dollars(result.cost_usd)
+    local label = looks.label(result)
+    local cost = result.cost_usd and looks.cost(result.cost_usd, looks.is_unpriced(result))
     self:report(label, looks.tone(result), result, units.duration(result.duration_ms), cost, why)
   end
 end

@@ -18,6 +18,9 @@ local undos = require("agentrun.project.undo")
 
 local continuation = {}
 
+--- Enough for a weekly limit. The time may come from any error's text.
+local MAX_WAIT_DAYS = 8
+
 --- Of the options that repeat, these replace the earlier run's. The others add to them.
 local REPLACING = { checks = true, setup = true }
 
@@ -198,7 +201,10 @@ end
 function continuation.await_reset(run)
   local earlier = run.request.wait and not run.config.values.dry_run and run.request.earlier
   local resets_at = earlier and math.tointeger(earlier.resets_at) or 0
-  if resets_at > os.time() then
+  if resets_at > os.time() + MAX_WAIT_DAYS * 86400 then
+    local message = "--wait waits at most %d days, and the limit resets at %s; continue then"
+    failure.raise("usage", message, MAX_WAIT_DAYS, time.utc(resets_at))
+  elseif resets_at > os.time() then
     console.err(
       ("agentrun: waiting for the usage limit to reset at %s\n"):format(time.utc(resets_at))
     )

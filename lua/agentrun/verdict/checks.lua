@@ -8,6 +8,7 @@ local outputs = require("agentrun.verdict.output")
 local strict_shell = require("agentrun.base.text.strict_shell")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+local terminal = require("agentrun.base.text.terminal")
 local units = require("agentrun.base.text.units")
 
 local checks = {}
@@ -49,7 +50,11 @@ local function read_output(redactor, process, on_output)
     keep(mask(chunk))
   end
   keep(mask())
-  return (kept:text():match("^.*%S") or "")
+  local text = kept:text():match("^.*%S") or ""
+  -- Colours may split a secret, which is whole again in a format that leaves them out.
+  local plain = terminal.clean(text)
+  local masked = redactor:text(plain)
+  return masked ~= plain and masked or text
 end
 
 ---@param outcome core.Outcome

@@ -26,6 +26,9 @@ local COST_TOLERANCE_USD = 1e-9
 
 local KEYS = { turns = "max_turns", tokens = "max_tokens", cost = "max_cost" }
 
+--- What a limit is called if a batch's budget has set it.
+local SHARES = { tokens = "its --budget-tokens share of", cost = "its --budget share of" }
+
 --- Mistral ends each stream with its usage, and rejects a request that has `stream_options`.
 local MISTRAL_URL = "^https://%w+%.mistral%.ai%f[:/%z]"
 
@@ -72,7 +75,9 @@ end
 ---@return agentrun.Limit
 function Budget:limit(reason, detail, ...)
   local config, key = self.run.config, KEYS[reason]
-  local named = ("%s %.14g "):format(options.by_key[key].flag, config.values[key])
+  local is_share = (self.run.request.batch_caps or ""):find(key, 1, true)
+  local name = is_share and SHARES[reason] or options.by_key[key].flag
+  local named = ("%s %.14g "):format(name, config.values[key])
   local owner = config.settings:origin(key)
   return { status = "limit", reason = reason, detail = named .. detail:format(...), owner = owner }
 end
