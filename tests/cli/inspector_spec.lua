@@ -67,6 +67,15 @@ describe("the inspector", function()
     assert.equal(0, page:eval("return sessionStorage.length"))
   end)
 
+  it("forgets typed text when another tab signs out", function()
+    local page = open(serve.talking():create("s"))
+    page:type("[aria-label=Prompt]", "unsent")
+    assert.matches("unsent", page:eval("return JSON.stringify(sessionStorage)"))
+    page:eval("new BroadcastChannel('agentrun').postMessage({ hasSignedOut: true })")
+    page:see(".sign-in")
+    assert.equal(0, page:eval("return sessionStorage.length"))
+  end)
+
   it("shows an agent's text as text, also in a diff, and fits a phone", function()
     local MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
     local session = serve.talking({ "--check", "echo '<i>no</i>'; false" }):create("s")

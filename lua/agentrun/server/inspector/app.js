@@ -93,6 +93,12 @@ function leave() {
   show("sign-in", signInForm);
 }
 
+function signOut() {
+  token.forget();
+  leave();
+  drafts.clear();
+}
+
 function enter() {
   visit.abort();
   visit = new AbortController();
@@ -131,8 +137,7 @@ tabs.onmessage = ({ data }) => {
   if (data.wantsToken && context) {
     tabs.postMessage({ token: token.get() });
   } else if (data.hasSignedOut) {
-    token.forget();
-    leave();
+    signOut();
   } else if (data.token && data.token !== token.get() && !context) {
     token.set(data.token);
     enter();
@@ -144,10 +149,8 @@ for (const state of ["online", "offline"]) {
   });
 }
 byId("sign-out").onclick = () => {
-  drafts.clear();
-  token.forget();
   tabs.postMessage({ hasSignedOut: true });
-  leave();
+  signOut();
 };
 addEventListener("hashchange", navigate);
 navigate();
