@@ -60,6 +60,16 @@ describe("a server that is killed", function()
     assert.equal(count, server:restart():session("s"):get().eventCount)
   end)
 
+  it("still knows what the run had cost, and how long it took", function()
+    local server = serve.talking()
+    local cost = '{ amount = 0.25, currency = "USD" }'
+    server:create("s"):turn(('update({ sessionUpdate = "usage_update", cost = %s })'):format(cost))
+    local verdict = server:restart():session("s"):get("/verdict")
+    assert.matches("^cut off", verdict.detail)
+    assert.equal(0.25, verdict.usage.cost_usd)
+    assert.is_true(verdict.duration_ms > 0)
+  end)
+
   it("in the middle of a burst has all that it had sent", function()
     local server = serve.talking()
     local session = server:create("s")

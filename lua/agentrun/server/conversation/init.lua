@@ -61,13 +61,15 @@ end
 
 --- Ends all that a server has left open.
 function Conversation:recover()
+  local changes, ending
   if pending.find(self.state.open, "start") then
+    changes, ending = launch.outcome_of_orphan(self.state.run_id)
     local message = "what this run changed is unknown; look through its folder"
     local unknown =
       events.make("notice", { level = "warning", code = "changes", message = message })
-    self.journal:add(launch.changes_of_orphan(self.state.run_id) or unknown, true)
+    self.journal:add(changes or unknown, true)
   end
-  self.journal:recover()
+  self.journal:recover(ending)
 end
 
 -- What the driver asks and tells ------------------------------------------------------------------

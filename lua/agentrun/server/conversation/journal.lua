@@ -114,7 +114,7 @@ function Journal:expect(id)
 end
 
 --- Ends what a run has left open, as it would have itself.
----@param verdict client.Verdict
+---@param verdict unfinished.Verdict
 ---@param is_rejected? boolean it gets an `end` although it has had no `start`
 function Journal:close_run(verdict, is_rejected)
   local needs_end = is_rejected or pending.find(self.state.open, "start")
@@ -126,9 +126,15 @@ function Journal:close_run(verdict, is_rejected)
 end
 
 --- Ends all that a server has left open.
-function Journal:recover()
-  local detail = "cut off: the server stopped before this had ended"
-  self:close_run({ status = "interrupted", reason = "signal", detail = detail })
+---@param recorded? agentrun.Event the `end` that the history has of the run
+function Journal:recover(recorded)
+  self:close_run({
+    status = "interrupted",
+    reason = "signal",
+    detail = "cut off: the server stopped before this had ended",
+    usage = recorded and recorded.usage,
+    duration_ms = recorded and recorded.duration_ms,
+  })
   for _, entry in ipairs(tables.concat(self.state.open)) do
     local why = "the server stopped before this prompt had its turn"
     self:add(drivers.undelivered(assert(entry.id), why), true)

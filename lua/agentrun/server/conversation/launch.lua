@@ -159,18 +159,20 @@ local function await_earlier_run(run_id)
   end, system.monotonic_ms() + EARLIER_RUN_PATIENCE_MS, {})
 end
 
---- What the run of a server that was killed has changed. It measures that as it stops by itself.
+--- What the run of a server that was killed has changed and spent. It records that as it stops by
+--- itself.
 ---@param run_id? string
 ---@return agentrun.Event? changes
-function launch.changes_of_orphan(run_id)
+---@return agentrun.Event? ending
+function launch.outcome_of_orphan(run_id)
   await_earlier_run(run_id)
-  local past, changes = run_id and history.folder and history.inspect(run_id), nil
+  local past, latest = run_id and history.folder and history.inspect(run_id), {}
   if past then
     pcall(playback, past, function(event)
-      changes = event.type == "changes" and event or changes
+      latest[event.type] = event
     end)
   end
-  return changes
+  return latest.changes, latest["end"]
 end
 
 --- Where in its conversation's folder a run's patch is.
