@@ -57,6 +57,15 @@ describe("the inspector", function()
     git.run(cwd, "apply", "--reverse", "--check", page:downloaded("changes.patch"))
   end)
 
+  it("advises another prompt after a failed check, and no command", function()
+    local _, _, options = conversation.prepare(runtimes.codex, { { say = "Done." } })
+    local server = serve.start({ "--check", "false" }, options)
+    server:create("s", { agent = "codex" }):say("Fix it.", { finish = true })
+    local page = browser.open(server.url .. "/#token=" .. serve.token)
+    page:click("#sidebar a", "Fix it.")
+    page:see(".verdict", "tell the agent: send another prompt")
+  end)
+
   it("offers each runtime what it can do, and shows its diff from a subfolder", function()
     local EDIT = "echo inner >urls.py; echo outer >../urls.py; chmod +x run.sh"
     local PROJECT = { ["urls.py"] = "a\n", ["site/urls.py"] = "b\n", ["site/run.sh"] = "true\n" }

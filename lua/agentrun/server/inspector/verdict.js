@@ -13,6 +13,9 @@ import wording from "./wording.js";
 
 const NAMED_FILES = 3;
 
+/** That command would go on outside the session, whose timeline would never show it. */
+const CONTINUE_COMMAND = /agentrun continue \w+ (--wait )?-p TEXT/;
+
 /** @param {string} status */
 export function lookOf(status) {
   return wording.statuses[status] ?? { ...wording.statuses.running, title: status };
@@ -85,7 +88,7 @@ export function verdictCard(end, run) {
       tag("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, tag("path", { d: icon })),
       tag("h1", { "aria-level": 2 }, title, reason && [" ", tag("code", {}, reason)]),
       detail && tag("p.prose", {}, clipped(detail)),
-      advice && aside("Next", advice),
+      advice && aside("Next", advice.replace(CONTINUE_COMMAND, "send another prompt")),
       overridden && aside("Script", `changed the verdict from ${overridden}`),
     ),
     tag(
