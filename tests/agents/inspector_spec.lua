@@ -95,6 +95,7 @@ describe("the inspector", function()
       page:type("[name=prompt]", "Edit." .. browser.ENTER)
       if asks then
         page:see(".row.tool", "waits for you")
+        page:see(".request", runtime == runtimes.codex and "asks to run a command" or "asks to")
         assert.equal("a\n", fs.read(cwd .. "/urls.py"))
         page:click("button", "Allow once")
       end

@@ -41,10 +41,12 @@ function permissionCard(event, path) {
   const summary = !event.input?.command && event.summary;
   const asked = [summary, inputText(event.input)].filter(Boolean).join("\n");
   const asker = event.parent ? "A subagent" : "The agent";
+  const isCommand = event.kind === "shell" && event.input?.command;
+  const wish = isCommand ? "run a command" : ["use ", tag("code", {}, revealed(event.name))];
   return tag(
     "section.card.request.warn",
     { "aria-label": "Permission" },
-    tag("h2", {}, `${asker} asks to use `, tag("code", {}, revealed(event.name))),
+    tag("h2", {}, `${asker} asks to `, wish),
     tag("pre", { tabindex: 0 }, revealed(asked)),
     tag(
       "div.buttons",
