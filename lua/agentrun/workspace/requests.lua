@@ -138,7 +138,8 @@ end
 ---@param warden workspace.Warden
 ---@return table?
 local function in_use(warden)
-  local all = tables.collect(tables.concat(warden.runs, warden:live_services()), function(each)
+  local holders = tables.concat(warden.runs, warden:live_services()) --[[@as table[] ]]
+  local all = tables.collect(holders, function(each)
     return (each.spec or each).access
   end)
   local function union(key)
