@@ -1,33 +1,29 @@
--- How the benchmarks print: as Markdown tables, which docs/performance.md takes as they are.
+-- How the benchmarks print, and what docs/performance.md keeps of that: all but the spreads.
 local show = {}
 
 local lines = {}
 
-function show.line(text)
-  print(text)
-  table.insert(lines, text)
+local function row(label, figure, target)
+  figure = figure:gsub("  +", " "):match("^%s*(.-)%s*$")
+  print(("  %-46s  %-32s  %s"):format(label, figure, target or ""))
+  figure = figure:gsub(" %([%d.]+ to [%d.]+%)", ""):gsub(" x$", "×")
+  table.insert(lines, ("- %s: %s%s"):format(label, figure, target and " (" .. target .. ")" or ""))
 end
 
-local function cells(label, figure, target)
-  show.line(("| %-46s | %-32s | %-22s |"):format(label, figure:match("^%s*(.-)%s*$"), target))
-end
-
---- Begins a table.
+--- Begins a list.
 function show.title(format, ...)
-  show.line("")
-  show.line(format:format(...) .. ":")
-  show.line("")
-  cells("What", "Measured", "Target")
-  cells(("-"):rep(46), ("-"):rep(32), ("-"):rep(22))
+  local title = "\n" .. format:format(...) .. ":\n"
+  print(title)
+  table.insert(lines, title)
 end
 
 function show.row(label, format, ...)
-  cells(label, (format:format(...):gsub("  +", " ")), "")
+  row(label, format:format(...))
 end
 
 --- Returns `met`.
 function show.verdict(label, figure, target, met)
-  cells(label, figure, ("%s: %s"):format(target, met and "met" or "MISSED"))
+  row(label, figure, ("%s: %s"):format(target, met and "met" or "MISSED"))
   return met
 end
 
@@ -37,7 +33,7 @@ function show.ratio(label, ratio, bound, limit)
   return show.verdict(label, ("%.2f x"):format(ratio), ("%s %g"):format(bound, limit), met)
 end
 
---- All that was printed since the last call.
+--- What the page keeps of all that was printed since the last call.
 function show.take()
   local text = table.concat(lines, "\n")
   lines = {}
