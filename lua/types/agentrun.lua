@@ -759,7 +759,7 @@ function Out:withdraw(id) end
 ---@field adapters? table<string, agentrun.Adapter>
 ---@field formats? table<string, agentrun.Render>
 ---@field runners? table<string, agentrun.Runner|false> by name; see docs/runners.md
----@field toolchains? table<string, table|false> by name; see docs/toolchains.md
+---@field toolchains? table<string, table|false> by name; see docs/sandbox.md
 ---@field prices? table<string, agentrun.Price> by model; a final * matches any rest
 ---@field profiles? table<string, agentrun.Config>
 ---@field [string] any

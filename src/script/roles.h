@@ -12,7 +12,15 @@
  *   __relay       the tunnel's end inside a virtual machine             sandbox/container/relay.h
  *
  * Anything else is a command, and the process its supervisor. A workspace's warden and a batch's
- * guard are hidden commands. docs/security.md says what each process holds and what confines it. */
+ * guard are hidden commands. Only the worker and the proxy (net/jailed.h) are jailed, and
+ * docs/security.md says what they hold. Under bubblewrap or a container, the init and its keepers
+ * are inside the sandbox. The other helpers are not confined, and read little that is hostile:
+ *
+ *   the broker      the arguments of the sandbox's system calls; the decoding is fuzzed
+ *   a launcher      the frames of a virtual machine's tunnel; the decoding is fuzzed
+ *   a warden        the output and the ports of a workspace's services
+ *   the refresher   the answer of an MCP server's token endpoint; it holds the refresh token
+ *   the remover     the names of a draft's files; it follows no link */
 #ifndef SCRIPT_ROLES_H
 #define SCRIPT_ROLES_H
 

@@ -1,4 +1,4 @@
--- The limits in docs/limits.md that no other spec reaches: the most that passes, and one more.
+-- The fixed limits that no other spec reaches: the most that passes, and one more.
 local agentrun = require("support.agentrun")
 local cjson = require("cjson")
 local fake = require("support.fake")
