@@ -1,4 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
+local each_tool = require("agentrun.policy.each_tool")
 local offences = require("agentrun.policy.offences")
 local shell = require("agentrun.text.shell")
 local shell_reader = require("agentrun.text.shell_reader")
@@ -50,19 +51,14 @@ local function breaks(command, rule)
   return matched == #rule.operands
 end
 
----@param tools agentrun.Tool[]
----@return table[]
-local function commands_in(tools)
-  local commands = {}
-  for _, tool in ipairs(tools) do
-    if tool.kind == "shell" then
-      local line = type(tool.input) == "table" and tool.input.command
-      for _, words in ipairs(shell.commands(type(line) == "string" and line or tool.summary)) do
-        commands[#commands + 1] = dissect(words)
-      end
-    end
+---@param tool agentrun.Tool
+---@return string[][]
+local function commands_of(tool)
+  if tool.kind ~= "shell" then
+    return {}
   end
-  return commands
+  local line = type(tool.input) == "table" and tool.input.command
+  return shell.commands(type(line) == "string" and line or tool.summary)
 end
 
 --- Fails a run in which the agent typed one of these commands. It is a tripwire and no guard: the
@@ -86,10 +82,13 @@ return function(forbidden, ...)
     name = "forbid_commands",
     check = function(run)
       local broken = {}
-      for _, command in ipairs(commands_in(run.tools)) do
-        for index, rule in ipairs(rules) do
-          if breaks(command, rule) then
-            broken[#broken + 1] = texts[index]
+      for _, tool in each_tool(run) do
+        for _, words in ipairs(commands_of(tool)) do
+          local command = dissect(words)
+          for index, rule in ipairs(rules) do
+            if breaks(command, rule) then
+              broken[#broken + 1] = texts[index]
+            end
           end
         end
       end

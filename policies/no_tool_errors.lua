@@ -1,4 +1,5 @@
 local arguments = require("agentrun.policy.arguments")
+local each_tool = require("agentrun.policy.each_tool")
 local offences = require("agentrun.policy.offences")
 
 --- Fails a run in which tool calls failed or were refused.
@@ -10,8 +11,9 @@ return function(tolerated, ...)
   return {
     name = "no_tool_errors",
     check = function(run)
-      local failed = {}
-      for _, tool in ipairs(run.tools) do
+      local failed, count = {}, 0
+      for index, tool in each_tool(run) do
+        count = index
         if tool.error or tool.denied then
           failed[#failed + 1] = tool.summary ~= "" and tool.summary or tool.name
         end
@@ -19,7 +21,7 @@ return function(tolerated, ...)
       if #failed <= most then
         return true
       end
-      return offences(("%d of %d tool calls failed"):format(#failed, #run.tools), failed)
+      return offences(("%d of %d tool calls failed"):format(#failed, count), failed)
     end,
   }
 end

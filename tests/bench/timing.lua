@@ -59,7 +59,8 @@ function timing.whole_run_ms(contender)
   return { taken_ms }
 end
 
-local function time_ms(command, runs, options)
+--- The time of each of so many runs of a command with a `label`.
+function timing.command_ms(command, runs, options)
   local export = fs.temp_dir() .. "/times.json"
   local result = process.run({
     "hyperfine",
@@ -86,7 +87,7 @@ function timing.compare(commands, rounds, runs_per_round, cwd)
       for name, value in pairs(command.env or {}) do
         env[name] = value
       end
-      return time_ms(command, command.runs or runs_per_round, { cwd = cwd, env = env })
+      return timing.command_ms(command, command.runs or runs_per_round, { cwd = cwd, env = env })
     end),
   }
   for index, median_ms in ipairs(medians) do

@@ -45,6 +45,40 @@ describe("a runtime's output", function()
     assert.matches("line 1 .* longer than 64 MiB", run:first("notice").message)
   end)
 
+  it("gives policies every tool call of a long run, in the order of their starts", function()
+    local START = '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"%d",'
+      .. '"name":"Bash","input":{"command":"step %d"}}]}}'
+    local END = '{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"%d",'
+      .. '"content":"out %d","is_error":%s}]}}'
+    local lines = { START:format(1, 1) }
+    for number = 2, 1000 do
+      table.insert(lines, START:format(number, number))
+      table.insert(lines, END:format(number, number, number == 513))
+    end
+    table.insert(lines, END:format(1, 1, false))
+    table.insert(lines, RESULT)
+    local script = [[
+      local function check(run)
+        for number, tool in next, run.tools do
+          assert(tool.input.command == "step " .. number and tool.output == "out " .. number)
+        end
+        return false, rawlen(run.tools) .. " calls"
+      end
+      local own = { name = "own", check = check }
+      return { policies = { "no_tool_errors", "forbid_commands=step 1000", own, "no_tool_errors" } }
+    ]]
+    local recording = fs.temp_file(table.concat(lines, "\n"))
+    local cwd = fs.temp_dir({ ["agentrun.lua"] = script })
+    local details = agentrun
+      .run({ "replay", "claude-code", recording }, { cwd = cwd })
+      :all("check", "detail")
+    assert.matches("^1 of 1000 tool calls failed: .*step 513$", details[1])
+    assert.same(
+      { "the agent ran forbidden commands: step 1000", "1000 calls", details[1] },
+      { table.unpack(details, 2) }
+    )
+  end)
+
   it("is streamed while the runtime is still working", function()
     local job = fake.start({ fake.say("One."), fake.wait_for("go"), fake.answer("Done.") })
     assert.equal("One.", job:wait_for("text").text)

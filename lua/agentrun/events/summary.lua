@@ -6,6 +6,9 @@ local usage = require("agentrun.events.usage")
 
 local summary = {}
 
+---@class agentrun.Run
+---@field tool_pages? agentrun.ToolPages only in the supervisor
+
 --- The tools that have started and not ended, by id, for each run that keeps its tools.
 ---@type table<agentrun.Run, table<string, agentrun.Tool>>
 local open_tools = setmetatable({}, { __mode = "k" })
@@ -29,9 +32,10 @@ end
 
 --- The list of tools grows with the run, so it is kept only for somebody who will look.
 ---@param run agentrun.Run
+---@param pages? agentrun.ToolPages takes them in place of `run.tools`
 ---@return agentrun.Run
-function summary.keep_tools(run)
-  open_tools[run] = {}
+function summary.keep_tools(run, pages)
+  open_tools[run], run.tool_pages = {}, pages
   return run
 end
 
@@ -64,7 +68,12 @@ function ADD.tool_start(run, event)
       summary = event.summary,
       input = event.input,
     }
-    run.tools[#run.tools + 1], open_tools[run][event.id] = tool, tool
+    open_tools[run][event.id] = tool
+    if run.tool_pages then
+      run.tool_pages:started(tool)
+    else
+      table.insert(run.tools, tool)
+    end
   end
 end
 
@@ -74,6 +83,9 @@ function ADD.tool(run, event)
     tool.denied, tool.error = event.denied, event.error
     tool.output, tool.duration_ms = event.output, event.duration_ms
     open_tools[run][event.id] = nil
+    if run.tool_pages then
+      run.tool_pages:ended(tool)
+    end
   end
 end
 

@@ -3,6 +3,7 @@
 local config = require("agentrun.config")
 local console = require("agentrun.base.console")
 local failure = require("agentrun.base.failure")
+local new_tool_pages = require("agentrun.events.tool_pages")
 local path = require("agentrun.base.path")
 local summary = require("agentrun.events.summary")
 
@@ -34,7 +35,7 @@ function outputs.open(run)
     end
   end
   if run.config.scripts[1] or values.policies[1] then
-    summary.keep_tools(run.ledger.run)
+    summary.keep_tools(run.ledger.run, new_tool_pages())
   end
 end
 

@@ -48,6 +48,21 @@ local function seen_from(run, source, config)
   return seen
 end
 
+--- Has the worker forget the run that it knew. Tool calls in pages are left for it to ask for.
+---@param case agentrun.Case
+---@param source agentrun.Layer
+---@param worker agentrun.Worker
+local function show_run(case, source, worker)
+  local seen, pages = seen_from(case.summary, source, case.config), case.summary.tool_pages
+  if pages then
+    seen.tools, seen.tool_pages = nil, nil
+    function worker.answerers.tool_page(number)
+      return true, pages:read(number)
+    end
+  end
+  worker:post("hooks.set_run", { fields = seen, tool_pages = pages and pages:count() })
+end
+
 --- Calls a policy or a hook on the run as it stands.
 ---@param case agentrun.Case
 ---@param source agentrun.Layer
@@ -64,8 +79,11 @@ local function call(case, source, handle, method, request)
     news.tests, news.evidence, worker.known_tests = run.tests, run.evidence, run.tests
   end
   -- Each attempt has a list of checks of its own.
-  local is_known = worker.known_checks == run.checks
-  worker:post("hooks.update_run", is_known and news or seen_from(run, source, case.config))
+  if worker.known_checks == run.checks then
+    worker:post("hooks.update_run", news)
+  else
+    show_run(case, source, worker)
+  end
   worker.known_checks, request.handle = run.checks, handle.number
   worker.is_judging = true
   local succeeded, answer = worker:call(method, request)

@@ -2,6 +2,7 @@
 
 local json = require("agentrun.core.json")
 local summary = require("agentrun.events.summary")
+local tool_calls = require("agentrun.worker.tool_calls")
 local with_methods = require("agentrun.worker.methods")
 
 local hooks = {}
@@ -49,11 +50,19 @@ function hooks.render(context, request)
   return table.concat(pieces)
 end
 
---- Sets the run that policies see; later, only its checks so far.
+--- Sets the run that policies see.
 ---@param context worker.Context
+---@param request { fields: table, tool_pages?: integer }
+function hooks.set_run(context, request)
+  judged = with_methods(context, request.fields)
+  if request.tool_pages then
+    tool_calls.attach(context, judged, request.tool_pages)
+  end
+end
+
+--- Brings that run up to date, with its checks so far.
 ---@param fields table
-function hooks.update_run(context, fields)
-  judged = not fields.tools and judged or with_methods(context, {})
+function hooks.update_run(_, fields)
   for key, value in pairs(fields) do
     judged[key] = value
   end

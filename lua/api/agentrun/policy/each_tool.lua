@@ -1,0 +1,1 @@
+return require("agentrun.worker.tool_calls").each
