@@ -1,4 +1,4 @@
--- Runs the examples of docs/formats.md and docs/ci.md, but for those of pull_request_spec.lua.
+-- Runs the examples of docs/events.md and examples/ci, but for those of pull_request_spec.lua.
 local agentrun = require("support.agentrun")
 local cjson = require("cjson")
 local claude = require("support.formats_claude")
@@ -18,10 +18,14 @@ local function blocks(page, language)
   return found
 end
 
---- The one script in the CI page's YAML that holds both texts.
+local function example(name)
+  return fs.read(fs.root .. "/examples/ci/" .. name)
+end
+
+--- The one script in the GitLab example that holds both texts.
 local function script_with(first, second)
   local found = {}
-  local yaml = table.concat(blocks("ci.md", "yaml"))
+  local yaml = example("gitlab-ci.yml")
   for start, indent in yaml:gmatch(" |\n()%f[ ]( +)") do
     local lines = {}
     for line in yaml:gmatch("[^\n]*", start) do
@@ -50,7 +54,7 @@ local function job(steps)
   local origin = git.repository({
     ["src/cart.js"] = "broken\n",
     ["cart.test.js"] = "test\n",
-    ["review.schema.json"] = blocks("ci.md", "json")[1],
+    ["review.schema.json"] = example("review.schema.json"),
   })
   local folder = fs.temp_dir({
     ["home/.local/bin/claude"] = claude.script(steps):gsub("\n", VERSION, 1),
@@ -98,11 +102,11 @@ local function review_job(answer)
   return ci
 end
 
---- Carries out the page's review job, but for GitHub's own actions, until a step fails.
+--- Carries out the example's review job, but for GitHub's own actions, until a step fails.
 --- Returns the last step's result, and the runner.
 local function review_on_github(ci, code)
   local runner, result = github.job(ci.checkout, ci.env), nil
-  for _, step in ipairs(lyaml.load(blocks("ci.md", "yaml")[3]).jobs.review.steps) do
+  for _, step in ipairs(lyaml.load(example("review.yml")).jobs.review.steps) do
     if not (step.uses or ""):find("^actions/") and (not result or result.code == 0) then
       if step.uses then
         step.with.executable = agentrun.binary
@@ -117,8 +121,9 @@ end
 describe("the GitHub examples", function()
   it("pass actionlint, which checks their inputs and outputs against action.yml", function()
     local folder = git.repository({ ["action.yml"] = fs.read(fs.root .. "/action.yml") })
-    for index = 1, 3 do
-      local workflow = blocks("ci.md", "yaml")[index]:gsub("example/agentrun@%S+", "./")
+    local texts = { blocks("ci.md", "yaml")[1], example("follow-up.yml"), example("review.yml") }
+    for index, text in ipairs(texts) do
+      local workflow = text:gsub("example/agentrun@%S+", "./")
       local file = fs.write(("%s/.github/workflows/%d.yml"):format(folder, index), workflow)
       assert.equal("", shell.run(need("actionlint"), "-ignore", 'unexpected key "queue"', file))
     end
@@ -172,8 +177,21 @@ describe("the GitLab examples", function()
   end)
 end)
 
-describe("the examples of one's own format", function()
-  local function run(index, format)
+describe("one's own format", function()
+  local BRIEF = [[
+    local clean = require("agentrun.text.terminal").clean
+    local function brief(event, view)
+      if event.type == "tool" then
+        view.state.tools = (view.state.tools or 0) + 1
+      elseif event.type == "end" then
+        local answer = clean(event.result)
+        return ("%s, tool calls: %d\n%s\n"):format(event.status, view.state.tools, answer)
+      end
+    end
+    return { formats = { brief = brief } }
+  ]]
+
+  local function run(format, script)
     need("sandbox")
     local steps = {
       claude.call("a", "Bash", { command = "make" }),
@@ -181,19 +199,19 @@ describe("the examples of one's own format", function()
       claude.answer("Do\27[2Jne."),
     }
     return agentrun.run({ "claude", "--prompt", "go", "--format", format }, {
-      cwd = fs.temp_dir({ ["agentrun.lua"] = blocks("formats.md", "lua")[index] }),
+      cwd = fs.temp_dir({ ["agentrun.lua"] = script or blocks("events.md", "lua")[1] }),
       programs = { claude = claude.script(steps) },
       env = { ANTHROPIC_API_KEY = "dummy" },
     })
   end
 
-  it("count the tool calls", function()
-    assert.equal("finished, tool calls: 1\nDone.\n", run(1, "brief"):expect(0).stdout)
+  it("has a state, and can clean an agent's text", function()
+    assert.equal("finished, tool calls: 1\nDone.\n", run("brief", BRIEF):expect(0).stdout)
   end)
 
-  it("build on text", function()
-    assert.truthy(run(2, "text"):expect(0).stdout:find("tool Bash: make"))
-    local quiet = run(2, "quiet"):expect(0).stdout
+  it("builds on text", function()
+    assert.truthy(run("text"):expect(0).stdout:find("tool Bash: make"))
+    local quiet = run("quiet"):expect(0).stdout
     assert.truthy(quiet:find("%[end%] finished[^\n]*\n$"))
     assert.is_nil(quiet:find("tool"))
   end)

@@ -1,4 +1,4 @@
--- Runs the recipes of docs/ci.md that open and update a pull request.
+-- Runs the recipes of docs/ci.md and examples/ci that open and update a pull request.
 local agentrun = require("support.agentrun")
 local cjson = require("cjson")
 local fake = require("support.fake")
@@ -16,9 +16,9 @@ local NPM = '#!/bin/sh\n[ "$1" = ci ] || grep -q fixed cart.js\n'
 local PULLS = "/repos/acme/shop/pulls"
 
 local function recipe(name)
-  local page = fs.read(fs.root .. "/docs/ci.md")
-  local _, stop = assert(page:find("# .github/workflows/" .. name .. ".yml\n", 1, true))
-  return lyaml.load(page:match("(.-)```", stop)).jobs[name]
+  local yaml = name == "issue" and fs.read(fs.root .. "/docs/ci.md"):match("```yaml\n(.-)```")
+    or fs.read(("%s/examples/ci/%s.yml"):format(fs.root, name))
+  return lyaml.load(yaml).jobs[name]
 end
 
 local function labelled(user)
