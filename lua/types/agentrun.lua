@@ -208,7 +208,7 @@ local Run = {}
 ---@return string? message
 function Run:read(path, options) end
 
---- The run's changes as a patch for `git apply`. Raises under replay, and if a change is `unread`.
+--- The patch, for `git apply`; under replay, the recorded one. Raises if a change is `unread`.
 ---@param options? { partial?: boolean } take the patch without the unread files
 ---@return string
 function Run:diff(options) end
@@ -758,7 +758,7 @@ function Out:withdraw(id) end
 ---@field pick? fun(runs: agentrun.Contestant[]): agentrun.Contestant|false|nil a race's winner
 ---@field adapters? table<string, agentrun.Adapter>
 ---@field formats? table<string, agentrun.Render>
----@field runners? table<string, agentrun.Runner|false> by name; see docs/runners.md
+---@field runners? table<string, agentrun.Runner|false> by name; see docs/adapters.md
 ---@field toolchains? table<string, table|false> by name; see docs/sandbox.md
 ---@field prices? table<string, agentrun.Price> by model; a final * matches any rest
 ---@field profiles? table<string, agentrun.Config>

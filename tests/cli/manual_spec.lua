@@ -1,9 +1,7 @@
 -- The manual's links, and its examples of configuration, checks and policies.
-local agentrun = require("support.agentrun")
 local fake = require("support.fake")
 local fs = require("support.fs")
 local git = require("support.git")
-local need = require("support.need")
 
 local function examples(page)
   local found = {}
@@ -25,7 +23,7 @@ end
 local FIX = "echo fixed >src/code"
 
 describe("an example of agentrun.lua", function()
-  for _, page in ipairs({ "configuration.md", "checks.md", "policies.md", "../README.md" }) do
+  for _, page in ipairs({ "configuration.md", "checks.md", "../README.md" }) do
     for number, script in ipairs(examples(page)) do
       it(("passes an honest agent: %s, number %d"):format(page, number), function()
         local steps = { FIX, fake.answer('{"verdict":"approve"}') }
@@ -52,27 +50,13 @@ describe("the example on the configuration page", function()
     assert.equal("the agent tried to push", pushing:expect(1).ending.detail)
   end)
 
-  it("lifts its profile's limit when the checks pass, and has its own format", function()
+  it("lifts its profile's limit when the checks pass", function()
     local steps = { FIX }
     for number = 1, 41 do
       table.insert(steps, fake.say("Turn " .. number))
     end
     table.insert(steps, "sleep 1000")
     assert.equal("limit", run(steps, "--profile", "ci"):expect(0).ending.overridden)
-    assert.equal("finished\n", run(fake.doing(FIX), "--format", "brief"):expect(0).stdout)
-  end)
-
-  it("remaps codex and adds a runtime", function()
-    need("sandbox")
-    local options = { cwd = project(examples("configuration.md")[1]) }
-    local thought = '{"type":"item.completed","item":{"type":"reasoning","text":"Hm."}}\n'
-    local replay = agentrun.run({ "replay", "codex", fs.temp_file(thought) }, options)
-    assert.same({ "Hm." }, replay:all("text", "text"))
-
-    local answer = [[echo "{\"say\":\"$(head -n 1)\"}"; echo '{"done":"Bye."}']]
-    options.programs = { ["my-agent"] = ("#!/bin/sh\n%s\n%s\n"):format(FIX, answer) }
-    local mine = agentrun.run({ "mine", "--prompt", "Hello." }, options):expect(0)
-    assert.same({ "Hello.", "Bye." }, { mine:first("text").text, mine.ending.result })
   end)
 end)
 

@@ -3,7 +3,7 @@ local fake = require("support.fake")
 local fs = require("support.fs")
 local git = require("support.git")
 
-local EXAMPLE = fs.read(fs.root .. "/docs/runners.md"):match("```lua\n(.-)```")
+local EXAMPLE = fs.read(fs.root .. "/docs/adapters.md"):match("\n## A test runner.-```lua\n(.-)```")
 
 local RUNNER = [[
 echo BEGIN

@@ -58,7 +58,7 @@ describe("agentrun.testing", function()
 end)
 
 describe("agentrun.testing in a plain interpreter", function()
-  local manual = fs.read(fs.root .. "/docs/policies.md")
+  local manual = fs.read(fs.root .. "/docs/configuration.md")
 
   local function run_documented_command(files)
     need("busted")
@@ -76,7 +76,7 @@ describe("agentrun.testing in a plain interpreter", function()
       ["agentrun.lua"] = manual:match("```lua\n(.-)```"),
       ["spec/policies_spec.lua"] = manual:match("```lua\n(local testing.-)```"),
     })
-    assert.matches("2 successes", output)
+    assert.matches("1 success ", output)
   end)
 
   it("loads a project's modules, and reads JSON as the core does", function()
