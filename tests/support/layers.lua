@@ -1,4 +1,4 @@
--- Finds what breaks the order of the tables in docs/architecture.md. Texts are given by their paths
+-- Finds what breaks the order of the tables in docs/development.md. Texts are given by their paths
 -- from the repository's root.
 local layers = {}
 

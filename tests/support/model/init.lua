@@ -1,5 +1,5 @@
 -- A model that answers from a script, in whichever protocol it is asked.
--- docs/development.md lists the steps.
+-- script.lua lists the steps.
 --
 --   local server = model.start({ { shell = "ls" }, { say = "Done." } })
 --
@@ -8,6 +8,8 @@
 --   port      for plain HTTP; by default a free one
 --   tls       host names to pose as, on `server.tls_port` and through CONNECT on the plain port
 --   tls_port  by default a free one
+--
+-- A TLS client must trust `server.ca_file`. main.lua runs the model as a program.
 local certificate = require("support.certificate")
 local cjson = require("cjson")
 local fs = require("support.fs")

@@ -1,4 +1,23 @@
 -- A script's place: which step answers the next request of the main agent and of each subagent.
+-- A script is a list of steps. Each is one response, and the last one repeats. Keys combine, and
+-- `{}` is an empty response. `by_model = { NAME = STEPS }` gives a model steps of its own.
+--
+--   think, say     has this reasoning; this text
+--   shell          calls the agent's shell tool with this command
+--   write          { path, content }: calls its tool that writes a file
+--   tool, tools    { name, input, namespace }, or a list of them: calls exactly these
+--   subagent       starts one with these steps and `description`; Claude Code's may be `background`
+--   status         is this HTTP error, with `message` and `retry_after` (seconds)
+--   refuse         "no_credit", "rate_limit" or "usage_limit": is the vendor's own error. A limit
+--                  ends at `resets_at` (Unix time), or after `retry_after`, or in an hour
+--   cut            stops before its closing events: the socket closes, or if "clean" the body ends
+--   limit, filter  ends at the output limit; is stopped by the vendor's filter
+--   stall          never ends
+--   pause_seconds  comes this late
+--   drip_seconds   waits this long after each event
+--   times          is given this often
+--   usage          has these fields in its usage, in the words of Messages or Responses
+--   gzip           false or "always"; by default it is compressed if the request offers that
 local script = {}
 
 local STEP_KEYS = {}

@@ -1,4 +1,4 @@
--- Holds the source to the order of the tables in docs/architecture.md.
+-- Holds the source to the order of the tables in docs/development.md.
 local fs = require("support.fs")
 local layers = require("support.layers")
 local shell = require("support.shell")
@@ -16,7 +16,7 @@ local function sources(name, ...)
   return texts
 end
 
-local PAGE = fs.read(fs.root .. "/docs/architecture.md")
+local PAGE = fs.read(fs.root .. "/docs/development.md")
 local C_ROWS, LUA_ROWS = layers.rows(PAGE, "src/"), layers.rows(PAGE, "lua/agentrun/")
 local LUA = sources("*.lua", "lua/agentrun", "lua/api", "adapters", "policies")
 
