@@ -39,6 +39,7 @@ target_link_libraries(test-host PRIVATE core ${shared_libraries})
 set_target_properties(test-host PROPERTIES ENABLE_EXPORTS ON)
 
 if(AGENTRUN_SANITIZE)
+  target_compile_definitions(core PRIVATE AGENTRUN_SANITIZE)
   target_sources(core PRIVATE tests/support/sanitizer.c)
   set_source_files_properties(tests/support/sanitizer.c PROPERTIES
     COMPILE_DEFINITIONS SANITIZER_LOG="${CMAKE_BINARY_DIR}/sanitizer.log")

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "script/heap.h"
 #include "script/modules.h"
 
 #include <lualib.h>
@@ -64,7 +65,7 @@ int script_main(const char *module, bool system_modules, int argc, char **argv)
 {
     struct entry entry = {module, system_modules, argc, argv};
     static lua_State *L;
-    L = must(luaL_newstate());
+    L = must(lua_newstate(heap_resize, NULL));
     lua_pushcfunction(L, add_traceback);
     lua_pushcfunction(L, protected_main);
     lua_pushlightuserdata(L, &entry);

@@ -7,6 +7,7 @@
 #include "process/jail.h"
 #include "process/spawn.h"
 #include "process/tree.h"
+#include "script/heap.h"
 #include "script/host.h"
 #include "script/modules.h"
 
@@ -77,9 +78,8 @@ static void *allocate_within_limit(void *unused, void *block, size_t old_size, s
     (void)unused;
     size_t others = used_bytes - (block != NULL ? old_size : 0);
     if (size == 0) {
-        free(block);
         used_bytes = others;
-        return NULL;
+        return heap_resize(NULL, block, old_size, 0);
     }
     bool fits = size <= MEMORY_LIMIT_BYTES - others;
     if (refused_size != 0 && (!fits || block != refused_block || size != refused_size))
@@ -89,7 +89,7 @@ static void *allocate_within_limit(void *unused, void *block, size_t old_size, s
     if (!fits)
         return NULL;
     used_bytes = others + size;
-    return must(realloc(block, size));
+    return must(heap_resize(NULL, block, old_size, size));
 }
 
 static int receive_frame(lua_State *L)

@@ -3,6 +3,7 @@
 
 local json = require("agentrun.core.json")
 local schema = require("agentrun.events.schema")
+local tables = require("agentrun.base.tables")
 
 local calls = {}
 
@@ -195,20 +196,29 @@ for name, row in pairs(schema.EVENTS) do
   end
 end
 
+--- By call. A list is quicker to walk, and the first fault that is found is always the same.
+---@type table<string, string[]>
+local field_names = {}
+for name, accepts in pairs(calls.FIELDS) do
+  field_names[name] = tables.sorted_keys(accepts)
+end
+
 --- Returns the call with only its known fields, each in its proper form.
 ---@param name any
 ---@param fields any
 ---@return table?, string?
 function calls.check(name, fields)
-  local accepts = calls.FIELDS[name]
+  local accepts, names = calls.FIELDS[name], field_names[name]
   if not accepts or type(fields) ~= "table" then
     return nil, "it takes a table of fields"
   end
-  local call = { call = name }
-  for field, accept in next, accepts do
+  -- Naming what an event will add makes room at once, where growing would copy three times.
+  local call = { call = name, schema = nil, type = nil, time = nil, parent = nil }
+  for index = 1, #names do
+    local field = names[index]
     local value = fields[field]
     if value ~= nil and value ~= null then
-      local kept = accept(value)
+      local kept = accepts[field](value)
       call[field] = kept
       if kept == nil then
         local shown = type(value) == "table" and "a table" or tostring(value):sub(1, 40)

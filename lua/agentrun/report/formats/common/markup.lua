@@ -63,7 +63,7 @@ end
 ---@return formats.Markup
 function markup.tag(selector, ...)
   local name, classes = selector:match("^([^.]+)%.?(.*)$")
-  local content, attributes = {}, {}
+  local content, attributes = { "" }, {} -- The first place is the opening tag's.
   if classes ~= "" then
     collect({ class = (classes:gsub("%.", " ")) }, content, attributes)
   end
@@ -71,10 +71,9 @@ function markup.tag(selector, ...)
     collect((select(index, ...)), content, attributes)
   end
   table.sort(attributes)
-  local opening = "<" .. name .. table.concat(attributes) .. ">"
-  return markup.trusted(
-    VOID[name] and opening or opening .. table.concat(content) .. "</" .. name .. ">"
-  )
+  content[1] = "<" .. name .. table.concat(attributes) .. ">"
+  content[#content + 1] = "</" .. name .. ">"
+  return markup.trusted(VOID[name] and content[1] or table.concat(content))
 end
 
 --- What `render` makes of each item, as a list for `tag`.

@@ -3,7 +3,8 @@
 ---@class formats.Ends
 ---@field head any[]
 ---@field dropped integer
----@field private tail { item: any, weight: number }[] a queue, from `first` to `last`
+---@field private tail any[] a queue, from `first` to `last`
+---@field private weights number[] of the tail's items
 ---@field private first integer
 ---@field private last integer
 ---@field private head_room number
@@ -21,13 +22,13 @@ function Ends:add(item, weight)
     return
   end
   self.last, self.tail_room = self.last + 1, self.tail_room - weight
-  self.tail[self.last] = { item = item, weight = weight }
+  self.tail[self.last], self.weights[self.last] = item, weight
   while self.tail_room < 0 do
     local oldest = self.tail[self.first]
-    self.tail[self.first], self.first = nil, self.first + 1
-    self.tail_room, self.dropped = self.tail_room + oldest.weight, self.dropped + 1
+    self.tail_room, self.dropped = self.tail_room + self.weights[self.first], self.dropped + 1
+    self.tail[self.first], self.weights[self.first], self.first = nil, nil, self.first + 1
     if self.on_drop then
-      self.on_drop(oldest.item)
+      self.on_drop(oldest)
     end
   end
 end
@@ -35,11 +36,7 @@ end
 --- What is kept after `head` and the dropped items.
 ---@return any[]
 function Ends:rest()
-  local items = {}
-  for index = self.first, self.last do
-    items[#items + 1] = self.tail[index].item
-  end
-  return items
+  return table.move(self.tail, self.first, self.last, 1, {})
 end
 
 local ends = {}
@@ -52,6 +49,7 @@ function ends.new(max_weight, on_drop)
     head = {},
     dropped = 0,
     tail = {},
+    weights = {},
     first = 1,
     last = 0,
     head_room = max_weight / 2,

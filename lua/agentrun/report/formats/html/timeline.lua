@@ -35,7 +35,7 @@ local TOOL_KINDS =
 ---@field at_ms? number
 ---@field problem? string
 ---@field meta? string
----@field body? formats.Markup
+---@field body? { source?: string } without its source once that is dropped
 
 ---@class formats.Lane
 ---@field agent formats.Agent
@@ -88,9 +88,9 @@ end
 ---@param row formats.Row
 ---@param ... any
 local function set_body(state, row, ...)
-  row.body = tag("div.body", ...)
+  row.body = { source = tag("div.body", ...).source }
   local bodies = row.problem and state.failed_bodies or state.bodies
-  bodies:add(row, #row.body.source + MAX_TITLE_BYTES)
+  bodies:add(row.body, #row.body.source + MAX_TITLE_BYTES)
 end
 
 ---@param state formats.Timeline
@@ -277,7 +277,7 @@ local function row_element(state, row)
     tag("span.title", label_of(state, row.agent), row.title),
     row.problem and tag("span.badge", row.problem) or false,
     tag("span.meta", row.meta),
-  }, row.body)
+  }, row.body and row.body.source and markup.trusted(row.body.source))
 end
 
 ---@param state formats.Timeline
@@ -355,8 +355,8 @@ local timeline = {}
 
 ---@return formats.Timeline
 function timeline.new()
-  local function drop_body(row)
-    row.body = nil
+  local function drop_body(body)
+    body.source = nil
   end
   return setmetatable({
     agents = agents.new(),
