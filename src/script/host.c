@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define CALLBACK_ERROR_KEY "agentrun.callback_error"
+#define UNCOLLECTED_KIB 4096
 
 struct entry {
     const char *module;
@@ -66,6 +67,9 @@ int script_main(const char *module, bool system_modules, int argc, char **argv)
     struct entry entry = {module, system_modules, argc, argv};
     static lua_State *L;
     L = must(lua_newstate(heap_resize, NULL));
+    /* What a start allocates is mostly code, which stays. A step backwards puts off the first
+     * collection until that much has been allocated. */
+    lua_gc(L, LUA_GCSTEP, -UNCOLLECTED_KIB);
     lua_pushcfunction(L, add_traceback);
     lua_pushcfunction(L, protected_main);
     lua_pushlightuserdata(L, &entry);

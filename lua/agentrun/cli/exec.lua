@@ -1,12 +1,14 @@
 -- agentrun exec: any command, in the sandbox that an agent would get.
 
-local conduct = require("agentrun.run")
 local failure = require("agentrun.base.failure")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local refusals = require("agentrun.run.refusals")
 local run_plain = require("agentrun.run.plain")
 local scopes = require("agentrun.run.scope")
 local tables = require("agentrun.base.tables")
+
+local conduct = lazy_require("agentrun.run")
 
 local TIMED_OUT, REFUSED = 124, 125
 

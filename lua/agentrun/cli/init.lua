@@ -5,12 +5,14 @@ local commands = require("agentrun.cli.commands")
 local console = require("agentrun.base.console")
 local failure = require("agentrun.base.failure")
 local host = require("agentrun.base.host")
+local lazy_require = require("agentrun.base.lazy_require")
 local output = require("agentrun.core.output")
 local parse = require("agentrun.cli.parse")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
-local terminal = require("agentrun.base.text.terminal")
 local workers = require("agentrun.worker.client")
+
+local terminal = lazy_require("agentrun.base.text.terminal")
 
 local FAILED, REJECTED = 1, 2
 local MAX_HELP_COLUMNS = 100

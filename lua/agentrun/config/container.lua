@@ -2,10 +2,12 @@
 
 local backends = require("agentrun.sandbox.backends")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local programs = require("agentrun.sandbox.programs")
 local tables = require("agentrun.base.tables")
-local templates = require("agentrun.sandbox.container.templates")
 local trusted_path = require("agentrun.project.trusted_path")
+
+local templates = lazy_require("agentrun.sandbox.container.templates")
 
 local container = {}
 

@@ -1,15 +1,13 @@
 -- Gathers a command's configuration: the defaults, the machine's rules and others, the user's file,
 -- the project's, its profile, a platform's and the command line.
 
-local config_trust = require("agentrun.config.trust")
-local extends = require("agentrun.config.extends")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local grants = require("agentrun.config.grants")
 local host = require("agentrun.base.host")
-local indexes = require("agentrun.project.git.index")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local links = require("agentrun.config.links")
 local options = require("agentrun.config.options")
 local path = require("agentrun.base.path")
@@ -17,11 +15,15 @@ local platform = require("agentrun.config.platform")
 local rank = require("agentrun.config.rank")
 local read_variables = require("agentrun.config.variables")
 local repository = require("agentrun.project.git.repository")
-local script = require("agentrun.config.script")
 local settle_interactive = require("agentrun.config.interactive")
 local settings = require("agentrun.config.settings")
 local sources = require("agentrun.config.sources")
 local tables = require("agentrun.base.tables")
+
+local trust = lazy_require("agentrun.config.trust")
+local extends = lazy_require("agentrun.config.extends")
+local indexes = lazy_require("agentrun.project.git.index")
+local script = lazy_require("agentrun.config.script")
 
 local config = {}
 
@@ -293,7 +295,7 @@ end
 ---@param layers agentrun.Layer[]
 ---@param merged agentrun.Settings
 local function enforce_trust(project, layers, merged)
-  local trust, user = config_trust, config.users_settings(project)
+  local user = config.users_settings(project)
   for _, source in ipairs(layers) do
     if source.rank == RANK.project then
       local root, main = project.tree.root, merged.values.workspace and project.main_checkout

@@ -4,12 +4,14 @@ local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local host = require("agentrun.base.host")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local private_paths = require("agentrun.config.private_paths")
-local project = require("agentrun.project")
 local repository = require("agentrun.project.git.repository")
 local tables = require("agentrun.base.tables")
 local tool_box = require("agentrun.project.git.tool_box")
+
+local project = lazy_require("agentrun.project")
 
 local sources =
   { FILE = "agentrun.lua", FOLDER = ".agentrun", MACHINE_RULES = "/etc/agentrun/rules.lua" }

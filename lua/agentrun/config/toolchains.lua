@@ -1,10 +1,12 @@
 -- Checks the tables under a file's `toolchains` key, and gathers those of all layers.
 
-local adapter_fields = require("agentrun.config.adapter")
-local glob = require("agentrun.base.text.glob")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local tables = require("agentrun.base.tables")
 local values = require("agentrun.config.values")
+
+local adapter_fields = lazy_require("agentrun.config.adapter")
+local glob = lazy_require("agentrun.base.text.glob")
 
 local toolchains = {}
 

@@ -3,18 +3,20 @@
 local client = require("agentrun.worker.client")
 local context = require("agentrun.config.context")
 local encoding = require("agentrun.base.text.encoding")
-local env_file = require("agentrun.base.text.env_file")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local groups = require("agentrun.sandbox.network.groups")
 local host = require("agentrun.base.host")
 local host_auth = require("agentrun.config.host_auth")
+local lazy_require = require("agentrun.base.lazy_require")
 local net = require("agentrun.core.net")
 local options = require("agentrun.config.options")
 local path = require("agentrun.base.path")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
-local units = require("agentrun.base.text.units")
+
+local env_file = lazy_require("agentrun.base.text.env_file")
+local units = lazy_require("agentrun.base.text.units")
 
 --- Returns the value, or nil and what is wrong with it.
 --- Only some need the layer and the option.

@@ -1,9 +1,11 @@
 -- The variables that the settings give: from env files first, then one by one.
 
-local env_file = require("agentrun.base.text.env_file")
 local files = require("agentrun.base.files")
 local host = require("agentrun.base.host")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
+
+local env_file = lazy_require("agentrun.base.text.env_file")
 
 local MAX_FILE_BYTES = 1 << 20
 

@@ -4,14 +4,16 @@ local console = require("agentrun.base.console")
 local events = require("agentrun.events")
 local hooks = require("agentrun.verdict.hooks")
 local json = require("agentrun.core.json")
+local lazy_require = require("agentrun.base.lazy_require")
 local options = require("agentrun.config.options")
 local sandbox = require("agentrun.sandbox")
 local settings = require("agentrun.config.settings")
 local shell = require("agentrun.base.text.shell")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
-local terminal = require("agentrun.base.text.terminal")
 local values = require("agentrun.config.values")
+
+local terminal = lazy_require("agentrun.base.text.terminal")
 
 local announce = {}
 

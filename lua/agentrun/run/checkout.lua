@@ -1,24 +1,26 @@
 -- The workdir through a run: its draft, its baseline, what changed, and where checks look at it.
 
-local applying = require("agentrun.run.applying")
-local baselines = require("agentrun.run.baseline")
-local continuation = require("agentrun.run.continuation")
-local drafting = require("agentrun.run.drafting")
 local failure = require("agentrun.base.failure")
-local forms = require("agentrun.run.forms")
-local frozen_drafts = require("agentrun.project.draft.frozen")
 local fs = require("agentrun.core.fs")
 local git_keeping = require("agentrun.run.git_keeping")
 local guarded_workdir = require("agentrun.run.guarded_workdir")
-local history = require("agentrun.run.history")
 local host = require("agentrun.base.host")
-local judging = require("agentrun.run.judging")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
-local project = require("agentrun.project")
 local repositories = require("agentrun.project.git.repository")
 local sandboxes = require("agentrun.run.sandboxes")
 local scratches = require("agentrun.base.scratch")
 local tables = require("agentrun.base.tables")
+
+local applying = lazy_require("agentrun.run.applying")
+local baselines = lazy_require("agentrun.run.baseline")
+local continuation = lazy_require("agentrun.run.continuation")
+local drafting = lazy_require("agentrun.run.drafting")
+local forms = lazy_require("agentrun.run.forms")
+local frozen_drafts = lazy_require("agentrun.project.draft.frozen")
+local history = lazy_require("agentrun.run.history")
+local judging = lazy_require("agentrun.run.judging")
+local project = lazy_require("agentrun.project")
 
 local checkout = {}
 

@@ -1,7 +1,9 @@
 -- How long an agent may show no sign of life, and what is said when a clock runs out.
 
+local lazy_require = require("agentrun.base.lazy_require")
 local options = require("agentrun.config.options")
-local units = require("agentrun.base.text.units")
+
+local units = lazy_require("agentrun.base.text.units")
 
 local clocks = {}
 

@@ -1,12 +1,14 @@
 -- Drives what the run is about: an agent with one task, a conversation, or a plain command.
 
 local agent = require("agentrun.run.agent")
-local conversations = require("agentrun.run.conversation")
 local feeds = require("agentrun.run.feed")
 local launches = require("agentrun.run.launch")
+local lazy_require = require("agentrun.base.lazy_require")
 local line_feed = require("agentrun.run.lines")
 local relay = require("agentrun.run.relay")
-local screen_session = require("agentrun.run.screen.session")
+
+local conversations = lazy_require("agentrun.run.conversation")
+local screen_session = lazy_require("agentrun.run.screen.session")
 
 local driver = {}
 

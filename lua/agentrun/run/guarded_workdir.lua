@@ -1,16 +1,18 @@
 -- Where a run happens: the workdir or a draft of it, with its guard and its repository.
 
-local autorun = require("agentrun.verdict.autorun")
 local expand = require("agentrun.sandbox.expand")
 local fs = require("agentrun.core.fs")
 local git_hooks = require("agentrun.project.git_guard.hooks")
 local git_keeping = require("agentrun.run.git_keeping")
-local judging = require("agentrun.run.judging")
 local layouts = require("agentrun.config.layout")
+local lazy_require = require("agentrun.base.lazy_require")
 local loop = require("agentrun.core.loop")
 local protected = require("agentrun.verdict.protected")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+
+local autorun = lazy_require("agentrun.verdict.autorun")
+local judging = lazy_require("agentrun.run.judging")
 
 local guarded_workdir = {}
 

@@ -1,13 +1,15 @@
 -- --memory, --pids and --cpus: one allowance for everything that a run starts in its sandboxes.
 
 local container = require("agentrun.config.container")
-local engine_limits = require("agentrun.sandbox.container.limits")
 local failure = require("agentrun.base.failure")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local meter = require("agentrun.sandbox.limits.meter")
-local own_cgroups = require("agentrun.sandbox.limits.cgroups")
 local tables = require("agentrun.base.tables")
-local units = require("agentrun.base.text.units")
+
+local engine_limits = lazy_require("agentrun.sandbox.container.limits")
+local own_cgroups = lazy_require("agentrun.sandbox.limits.cgroups")
+local units = lazy_require("agentrun.base.text.units")
 
 local limits = {}
 

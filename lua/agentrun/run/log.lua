@@ -2,8 +2,10 @@
 
 local console = require("agentrun.base.console")
 local events = require("agentrun.events")
+local lazy_require = require("agentrun.base.lazy_require")
 local tables = require("agentrun.base.tables")
-local terminal = require("agentrun.base.text.terminal")
+
+local terminal = lazy_require("agentrun.base.text.terminal")
 
 local log = {}
 

@@ -1,6 +1,8 @@
 -- For a command that writes no events: the hosts that it was refused, each with its remedy.
 
-local hosts = require("agentrun.report.formats.common.hosts")
+local lazy_require = require("agentrun.base.lazy_require")
+
+local hosts = lazy_require("agentrun.report.formats.common.hosts")
 
 local refusals = {}
 

@@ -1,6 +1,8 @@
 -- A run's side of its workspace.
 
-local joined = require("agentrun.workspace.joined")
+local lazy_require = require("agentrun.base.lazy_require")
+
+local joined = lazy_require("agentrun.workspace.joined")
 
 local workspace = {}
 

@@ -2,9 +2,11 @@
 
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
-local glob = require("agentrun.base.text.glob")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local tables = require("agentrun.base.tables")
+
+local glob = lazy_require("agentrun.base.text.glob")
 
 local expand = {}
 

@@ -5,11 +5,13 @@ local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local furnish_tools = require("agentrun.sandbox.toolchains.furnish")
 local host = require("agentrun.base.host")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local plans = require("agentrun.sandbox.plan")
-local remedy = require("agentrun.sandbox.remedy")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+
+local remedy = lazy_require("agentrun.sandbox.remedy")
 
 local sandbox = {}
 

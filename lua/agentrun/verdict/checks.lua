@@ -4,12 +4,14 @@ local async = require("agentrun.base.async")
 local calls = require("agentrun.events.calls")
 local events = require("agentrun.events")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local outputs = require("agentrun.verdict.output")
-local strict_shell = require("agentrun.base.text.strict_shell")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local terminal = require("agentrun.base.text.terminal")
 local units = require("agentrun.base.text.units")
+
+local strict_shell = lazy_require("agentrun.base.text.strict_shell")
 
 local checks = {}
 

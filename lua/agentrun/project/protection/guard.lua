@@ -1,11 +1,13 @@
 -- All that keeps the protected paths of a run or a service where a read-only mount cannot.
 
-local backup = require("agentrun.project.protection.backup")
 local lapse = require("agentrun.project.protection.lapse")
+local lazy_require = require("agentrun.base.lazy_require")
 local own_files = require("agentrun.project.protection.own_files")
 local path = require("agentrun.base.path")
 local protection = require("agentrun.project.protection.paths")
 local tables = require("agentrun.base.tables")
+
+local backup = lazy_require("agentrun.project.protection.backup")
 
 local guard = {}
 

@@ -1,12 +1,14 @@
 -- Takes events through the scripts' `on_event` hooks to every outlet, in order.
 
 local async = require("agentrun.base.async")
-local check = require("agentrun.events.check")
 local console = require("agentrun.base.console")
 local fd = require("agentrun.core.fd")
+local lazy_require = require("agentrun.base.lazy_require")
 local outlets = require("agentrun.report.output.outlet")
 local schema = require("agentrun.events.schema")
 local tables = require("agentrun.base.tables")
+
+local check = lazy_require("agentrun.events.check")
 
 local publisher = {}
 

@@ -3,10 +3,12 @@
 local encoding = require("agentrun.base.text.encoding")
 local failure = require("agentrun.base.failure")
 local json = require("agentrun.core.json")
+local lazy_require = require("agentrun.base.lazy_require")
 local loose_json = require("agentrun.base.text.loose_json")
-local read_toml = require("agentrun.base.text.toml_reader")
 local tables = require("agentrun.base.tables")
 local toml = require("agentrun.base.text.toml")
+
+local read_toml = lazy_require("agentrun.base.text.toml_reader")
 
 local preferences = { MAX_BYTES = 32 << 20 }
 

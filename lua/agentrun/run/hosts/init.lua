@@ -4,14 +4,16 @@
 local async = require("agentrun.base.async")
 local company = require("agentrun.sandbox.network.company")
 local console = require("agentrun.base.console")
-local door = require("agentrun.run.hosts.door")
 local fd = require("agentrun.core.fd")
-local hosts = require("agentrun.report.formats.common.hosts")
 local keyboard = require("agentrun.run.hosts.keyboard")
+local lazy_require = require("agentrun.base.lazy_require")
 local net = require("agentrun.core.net")
 local rank = require("agentrun.config.rank")
-local remembered = require("agentrun.run.hosts.remembered")
 local tables = require("agentrun.base.tables")
+
+local door = lazy_require("agentrun.run.hosts.door")
+local hosts = lazy_require("agentrun.report.formats.common.hosts")
+local remembered = lazy_require("agentrun.run.hosts.remembered")
 
 local approvals = {}
 

@@ -6,14 +6,16 @@ local cover = require("agentrun.sandbox.cover")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local host = require("agentrun.base.host")
+local lazy_require = require("agentrun.base.lazy_require")
 local moves = require("agentrun.sandbox.move")
 local path = require("agentrun.base.path")
 local programs = require("agentrun.sandbox.programs")
-local remedy = require("agentrun.sandbox.remedy")
 local spots = require("agentrun.sandbox.spots")
 local tables = require("agentrun.base.tables")
 local with_overlays = require("agentrun.sandbox.overlay.mounts")
 local with_stand_in = require("agentrun.sandbox.stand_in")
+
+local remedy = lazy_require("agentrun.sandbox.remedy")
 
 local HOST_PROC = "a fresh /proc was refused, so the container's process list and command lines "
   .. "can be read, though not their variables or memory"
@@ -171,6 +173,5 @@ end
 ---@type agentrun.Backend
 return {
   can = { confine = true, mount = true, overlay = true, show_mounts = true, share_network = true },
-  automatic_on = "linux",
   open = open,
 }

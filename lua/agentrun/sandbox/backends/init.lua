@@ -27,11 +27,12 @@ local backends = {}
 ---@class agentrun.Backend
 ---@field can sandbox.Abilities
 ---@field open fun(plan: agentrun.Plan, options: sandbox.Options): agentrun.Box?, string?
----@field automatic_on? string the platform on which `auto` tries it
 ---@field images? container.Images if it runs one
 
---- Those that a user can ask for, in the order in which `auto` tries them.
+--- Those that a user can ask for.
 backends.NAMES = { "bubblewrap", "landlock", "seatbelt", "podman", "docker", "sbx" }
+
+local AUTOMATIC = { linux = { "bubblewrap", "landlock" }, macos = { "seatbelt" } }
 
 ---@param name string one of NAMES, or "none"
 ---@return agentrun.Backend
@@ -43,9 +44,7 @@ end
 ---@param platform string
 ---@return string[]
 function backends.automatic(platform)
-  return tables.collect(backends.NAMES, function(name)
-    return backends.get(name).automatic_on == platform and name
-  end)
+  return AUTOMATIC[platform] or {}
 end
 
 --- A name that is no back end's, such as "auto", can do nothing.

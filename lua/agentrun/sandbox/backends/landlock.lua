@@ -154,6 +154,5 @@ end
 ---@type agentrun.Backend
 return {
   can = { confine = true },
-  automatic_on = "linux",
   open = open,
 }

@@ -47,6 +47,5 @@ end
 ---@type agentrun.Backend
 return {
   can = { confine = true },
-  automatic_on = "macos",
   open = open,
 }
