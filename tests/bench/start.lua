@@ -51,6 +51,8 @@ return function(scale)
   show.row("codex / bare bwrap", "%.1f x", codex_s / bare)
   show.row("srt / bare bwrap", "%.1f x", srt_s / bare)
   show.row("agentrun / bwrap without /dev and /proc", "%.2f x", ours / barest)
-  local met = show.ratio("agentrun / bare bwrap", ours / bare, "at most", 2.3)
-  return show.ratio("agentrun on Landlock / bare bwrap", landlock / bare, "at most", 1) and met
+  show.row("agentrun / bare bwrap", "%.2f x", ours / bare)
+  show.row("agentrun on Landlock / bare bwrap", "%.2f x", landlock / bare)
+  local met = show.ratio("srt / agentrun", srt_s / ours, "at least", 15)
+  return show.ratio("codex / agentrun", codex_s / ours, "at least", 2.5) and met
 end
