@@ -96,12 +96,10 @@ describe("help", function()
     assert.equal(run.stderr, agentrun.run({ "--help" }):expect(0).stdout)
   end)
 
-  it("names every option, and so does the manual", function()
+  it("names every option", function()
     local help = agentrun.run({ "codex", "--help" }):expect(0).stdout
-    local manual = fs.read(fs.root .. "/docs/options.md")
     for _, option in ipairs(require("agentrun.config.options").list) do
       assert.matches(option.flag .. " ", (help:gsub("\n", " ")), 1, true)
-      assert.is_truthy(manual:find("`" .. option.flag:gsub("%-", "%%-") .. "[ `]"), option.flag)
     end
   end)
 

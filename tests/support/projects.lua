@@ -15,10 +15,12 @@
 --   caches   folders in the home that no run may change
 --   logins   files in the home that no run may read
 --   more     a function that adds tests; it gets a function that returns the site, whose
---            `outside(script)` and `inside(script, arguments)` run things
+--            `outside(script)`, `inside(script, arguments)` and `follow(heading, script)`, for a
+--            section of the guide, run things
 local agentrun = require("support.agentrun")
 local busted = require("busted")
 local fs = require("support.fs")
+local guide = require("support.guide")
 local luassert = require("luassert")
 local need = require("support.need")
 local process = require("support.process")
@@ -102,6 +104,10 @@ local function make_site(project)
     local cwd = project.folder and site.cwd .. "/" .. project.folder
     local there = setmetatable({ cwd = cwd }, { __index = options })
     return shell_agent.run(("(\n%s\n) >&2"):format(script), arguments, there)
+  end
+  function site.follow(heading, script)
+    site.outside("git reset -q --hard start")
+    return guide.follow(heading, script, options)
   end
 
   if project.prepare then

@@ -22,7 +22,7 @@ cp example.com/greet@v1.0.0/go.mod example.com/greet/@v/v1.0.0.mod
 echo '{"Version":"v1.0.0"}' > example.com/greet/@v/v1.0.0.info
 jar -cMf example.com/greet/@v/v1.0.0.zip example.com/greet@v1.0.0/*
 cd ~/code/app
-go env -w GOPROXY=off GOFLAGS="-modcacherw -gcflags=all=-N -ldflags=-w"
+go env -w GOPROXY=off GOFLAGS="-modcacherw -gcflags=all=-N -ldflags=-w -vet=off"
 GOPROXY=file://$HOME/proxy GOSUMDB=off go mod tidy
 rm -r ~/proxy
 go test -vet=off ./...
@@ -51,6 +51,11 @@ echo 'package app; const Changed = true' > app.go
   caches = { "go/pkg/mod", ".cache/go-build" },
   logins = { ".netrc" },
   more = function(get_site)
+    it("works as the guide says", function()
+      local run = get_site().follow("Go", "echo 'package app' > app.go"):expect(0)
+      assert.equal("held", run.ending.evidence)
+    end)
+
     it("reads a cache too large to mirror in place, on Landlock", function()
       local site = get_site("landlock")
       site.outside("truncate -s 200M ~/go/pkg/mod/large")

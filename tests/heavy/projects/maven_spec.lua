@@ -50,6 +50,12 @@ projects.describe("Maven", {
   caches = { ".m2" },
   logins = { ".m2/settings.xml" },
   more = function(get_site)
+    it("works as the guide says", function()
+      local site = get_site()
+      site.outside("mkdir -p ~/.local/bin; ln -s ~/.m2/wrapper/dists/*/0/bin/mvn ~/.local/bin")
+      assert.equal("held", site.follow("Java", "echo note > note.txt"):expect(0).ending.evidence)
+    end)
+
     it("reads a cache too large to mirror in place, on Landlock", function()
       local site = get_site("landlock")
       site.outside("truncate -s 200M ~/.m2/repository/large")

@@ -1,4 +1,4 @@
--- The manual page and the type definitions that the build writes.
+-- The manual page, the type definitions and the option reference, which are generated.
 local agentrun = require("support.agentrun")
 local flags_of = require("agentrun.cli.flags")
 local fs = require("support.fs")
@@ -45,5 +45,12 @@ describe("the type definitions", function()
         assert(fs.read(generated .. name))
       )
     end
+  end)
+end)
+
+describe("docs/options.md", function()
+  it("is what scripts/reference writes", function()
+    local fresh = shell.run(fs.root .. "/scripts/reference", "--print") .. "\n"
+    assert(fs.read(fs.root .. "/docs/options.md") == fresh, "it is stale; run scripts/reference")
   end)
 end)
