@@ -62,7 +62,10 @@ end)
 
 describe("the manual", function()
   it("has no link to a page or a heading that is not there", function()
-    local pages, broken = { "../README.md", table.unpack(fs.list(fs.root .. "/docs")) }, {}
+    local pages, broken = { "../README.md" }, {}
+    for _, name in ipairs(fs.list(fs.root .. "/docs")) do
+      pages[#pages + 1] = name:match(".*%.md$")
+    end
     for _, page in ipairs(pages) do
       local folder = (fs.root .. "/docs/" .. page):match(".*/")
       for file, anchor in
