@@ -25,7 +25,7 @@ function ToolPages:started(tool)
     page = { tools = {}, unended = PAGE_SIZE }
     table.insert(self.pages, page)
   end
-  table.insert(page.tools, tool)
+  table.insert(assert(page.tools), tool)
   self.page_of[tool] = page
 end
 
@@ -36,7 +36,7 @@ function ToolPages:put_away(page)
   local file = self.file or io.tmpfile()
   self.file = file
   local text, offset = json.encode(page.tools), file and file:seek("end")
-  if offset and file:write(text) and file:flush() then
+  if file and offset and file:write(text) and file:flush() then
     page.tools, page.offset, page.length = nil, offset, #text
   end
 end
@@ -63,8 +63,9 @@ function ToolPages:read(number)
   if page.tools then
     return json.encode(page.tools)
   end
-  assert(self.file:seek("set", page.offset))
-  return assert(self.file:read(page.length))
+  local file = assert(self.file)
+  assert(file:seek("set", page.offset))
+  return (assert(file:read(assert(page.length))))
 end
 
 ---@return agentrun.ToolPages

@@ -37,7 +37,8 @@ end
 function tool_calls.attach(context, run, page_count)
   page_readers[run] = function(number)
     if number <= page_count then
-      return assert(json.decode(select(2, context.ask("tool_page", number)), true))
+      local _, text = context.ask("tool_page", number)
+      return (assert(json.decode(text, true)))
     end
   end
   local function fetch_all()
