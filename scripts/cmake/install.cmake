@@ -27,4 +27,4 @@ install(FILES ${scripts}.fish DESTINATION ${share}/fish/vendor_completions.d REN
 install(FILES scripts/cmake/bwrap.apparmor DESTINATION ${share}/agentrun/apparmor
         RENAME agentrun-bwrap)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC)
+install(DIRECTORY docs TYPE DOC)

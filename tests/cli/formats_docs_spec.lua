@@ -1,4 +1,4 @@
--- Runs the examples of docs/events.md and examples/ci, but for those of pull_request_spec.lua.
+-- Runs the examples of docs/events.md and docs/examples, but for those of pull_request_spec.lua.
 local agentrun = require("support.agentrun")
 local cjson = require("cjson")
 local claude = require("support.formats_claude")
@@ -19,7 +19,7 @@ local function blocks(page, language)
 end
 
 local function example(name)
-  return fs.read(fs.root .. "/examples/ci/" .. name)
+  return fs.read(fs.root .. "/docs/examples/ci/" .. name)
 end
 
 --- The one script in the GitLab example that holds both texts.

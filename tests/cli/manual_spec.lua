@@ -62,7 +62,7 @@ end)
 
 describe("the manual", function()
   it("has no link to a page or a heading that is not there", function()
-    local pages, broken = { "../README.md" }, {}
+    local pages, broken = { "../README.md", "../CHANGELOG.md" }, {}
     for _, name in ipairs(fs.list(fs.root .. "/docs")) do
       pages[#pages + 1] = name:match(".*%.md$")
     end

@@ -1,4 +1,4 @@
--- Runs the recipes of docs/ci.md and examples/ci that open and update a pull request.
+-- Runs the recipes of docs/ci.md and docs/examples that open and update a pull request.
 local agentrun = require("support.agentrun")
 local cjson = require("cjson")
 local fake = require("support.fake")
@@ -17,7 +17,7 @@ local PULLS = "/repos/acme/shop/pulls"
 
 local function recipe(name)
   local yaml = name == "issue" and fs.read(fs.root .. "/docs/ci.md"):match("```yaml\n(.-)```")
-    or fs.read(("%s/examples/ci/%s.yml"):format(fs.root, name))
+    or fs.read(("%s/docs/examples/ci/%s.yml"):format(fs.root, name))
   return lyaml.load(yaml).jobs[name]
 end
 
