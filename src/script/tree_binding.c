@@ -141,20 +141,45 @@ static int index_method_unconfirmed(lua_State *L)
     return script_push_buffer(L, &unconfirmed);
 }
 
+static void append_staged(struct buffer *staged, const struct git_index *index, size_t position)
+{
+    const struct index_entry *entry = &index->entries[position];
+    const char *path = git_index_path(index, position);
+    buffer_append(staged, &entry->mode, sizeof entry->mode);
+    buffer_append(staged, &entry->flags, sizeof entry->flags);
+    append_id(staged, entry->id, index->id_size);
+    buffer_append(staged, "", 1);
+    buffer_append(staged, path, strlen(path) + 1);
+}
+
 static int index_method_staged(lua_State *L)
 {
     const struct git_index *index = luaL_checkudata(L, 1, INDEX);
+    bool takes_all = lua_isnoneornil(L, 2);
+    lua_Integer mode = luaL_optinteger(L, 2, 0);
     struct buffer staged = {0};
     for (size_t position = 0; position < index->count; position++) {
-        const struct index_entry *entry = &index->entries[position];
-        const char *path = git_index_path(index, position);
-        buffer_append(&staged, &entry->mode, sizeof entry->mode);
-        buffer_append(&staged, &entry->flags, sizeof entry->flags);
-        append_id(&staged, entry->id, index->id_size);
-        buffer_append(&staged, "", 1);
-        buffer_append(&staged, path, strlen(path) + 1);
+        if (takes_all || index->entries[position].mode == mode)
+            append_staged(&staged, index, position);
     }
     return script_push_buffer(L, &staged);
+}
+
+static int index_method_digest(lua_State *L)
+{
+    const struct git_index *index = luaL_checkudata(L, 1, INDEX);
+    struct buffer staged = {0};
+    SHA256_CTX context;
+    SHA256_Init(&context);
+    for (size_t position = 0; position < index->count; position++) {
+        staged.length = 0;
+        append_staged(&staged, index, position);
+        SHA256_Update(&context, staged.data, staged.length);
+    }
+    buffer_free(&staged);
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    SHA256_Final(digest, &context);
+    return push_id(L, digest, sizeof digest);
 }
 
 static int index_method_shared_id(lua_State *L)
@@ -216,6 +241,7 @@ int luaopen_agentrun_core_tree(lua_State *L)
         {"holds", index_method_holds},
         {"unconfirmed", index_method_unconfirmed},
         {"staged", index_method_staged},
+        {"digest", index_method_digest},
         {"shared_id", index_method_shared_id},
         {"close", index_method_close},
         {NULL, NULL},

@@ -114,7 +114,8 @@ end
 function EnvFiles:learn()
   local root = self.root
   local names = find(root)
-  local index = names[1] and self.repository and indexes.of(self.repository) or indexes.EMPTY
+  local index <close> = names[1] and self.repository and indexes.of(self.repository)
+    or indexes.EMPTY
   local public, private, too_large = {}, {}, {}
   for _, name in ipairs(names) do
     local bytes = files.read_beneath(root, name, MAX_FILE_BYTES)

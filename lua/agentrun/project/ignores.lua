@@ -61,6 +61,13 @@ function Ignores:index_of(repository)
   return self.indexes[git_dir]
 end
 
+--- Frees a repository's index. It is read again if it is needed.
+---@param git_dir string
+function Ignores:release_index(git_dir)
+  local _ <close> = self.indexes[git_dir]
+  self.indexes[git_dir] = nil
+end
+
 --- A folder's scope, before its own rule files are added.
 ---@package
 ---@param folder string

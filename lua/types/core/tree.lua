@@ -130,8 +130,16 @@ function Index:unconfirmed(prefix, listing) end
 
 --- All that is staged, without the cached file times. Each entry is packed as "=I4I4zz": mode,
 --- flags, id, path.
+---@param mode? integer only the entries with this one
 ---@return string
-function Index:staged() end
+function Index:staged(mode) end
+
+--- The SHA-256 of what `staged` gives.
+---@return string hex
+function Index:digest() end
+
+--- Frees it, which leaves it empty.
+function Index:close() end
 
 --- The id of the shared part, if this is a split index and so incomplete.
 ---@return string?

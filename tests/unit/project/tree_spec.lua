@@ -58,6 +58,17 @@ describe("an index", function()
     assert.same({ edited = true, new = true, same = true }, unconfirmed(path, 0))
   end)
 
+  it("digests what is staged, and picks entries by their mode", function()
+    local path = git.repository({ a = "a", b = "b" })
+    git.run(path, "update-index", "--chmod=+x", "b")
+    local index = assert(tree.parse_index(fs.read(path .. "/.git/index"), "sha1", 0))
+    assert.equal(require("agentrun.core.system").sha256(index:staged()), index:digest())
+    local plain, executable =
+      index:staged(tonumber("100644", 8)), index:staged(tonumber("100755", 8))
+    assert.matches("%za%z$", plain)
+    assert.equal(index:staged(), plain .. executable)
+  end)
+
   for _, version in ipairs({ "2", "4" }) do
     it("of version " .. version .. " survives any cut and any damaged byte", function()
       local path = git.repository({ ["src/a"] = "a", ["src/ab"] = "b" })

@@ -10,6 +10,9 @@ local indexes = {}
 
 local SUBMODULE_MODE = tonumber("160000", 8)
 
+--- The text of a larger index is not left for the collector to find.
+local LARGE_BYTES = 1 << 20
+
 --- Of a split index, both halves count, so a file that has just been unstaged may seem tracked.
 ---@class git.Index
 ---@field package halves core.Index[]
@@ -39,7 +42,7 @@ end
 --- Stays the same when git only refreshes the index.
 ---@return string
 function Index:digest()
-  return system.sha256(self.halves[1] and self.halves[1]:staged() or "")
+  return self.halves[1] and self.halves[1]:digest() or system.sha256("")
 end
 
 ---@param mode? integer only the entries with this one
@@ -47,13 +50,10 @@ end
 function Index:paths(mode)
   local names = {}
   for _, half in ipairs(self.halves) do
-    local staged = half:staged()
-    -- Searching is far quicker than unpacking.
-    local may_have_any = not mode or staged:find(string.pack("=I4", mode), 1, true)
-    local position = may_have_any and 1 or #staged + 1
+    local staged, position = half:staged(mode), 1
     while position <= #staged do
-      local own_mode, _, _, name, stop = string.unpack("=I4I4zz", staged, position)
-      if name ~= "" and own_mode == (mode or own_mode) then
+      local _, _, _, name, stop = string.unpack("=I4I4zz", staged, position)
+      if name ~= "" then
         table.insert(names, name)
       end
       position = stop
@@ -67,12 +67,37 @@ function Index:submodules()
   return self:paths(SUBMODULE_MODE)
 end
 
+--- Frees it now, since the collector does not know how large it is.
+function Index:close()
+  for _, half in ipairs(self.halves) do
+    half:close()
+  end
+end
+Index.__close = Index.close
+
 --- The hash that names a repository's objects.
 ---@param repository agentrun.Repository
 ---@return core.HashName
 function indexes.hash_of(repository)
   local config = git_config.of_folder(repository.common_dir)
   return config and config:get("extensions.objectFormat") == "sha256" and "sha256" or "sha1"
+end
+
+---@param path string
+---@param hash core.HashName
+---@param read fun(path: string): string?
+---@return core.Index?
+local function read_half(path, hash, read)
+  local content = read(path)
+  if not content then
+    return nil
+  end
+  local half, message = tree.parse_index(content, hash, math.maxinteger)
+  if #content > LARGE_BYTES then
+    content = nil -- luacheck: ignore 311
+    collectgarbage()
+  end
+  return (failure.need(half, ("%s: %s"):format(path, message)))
 end
 
 --- A repository without an index has an empty one.
@@ -83,13 +108,9 @@ end
 function indexes.read(git_dir, hash, read)
   local halves, name = {}, "index"
   while name and #halves < 2 do
-    local content = read(git_dir .. "/" .. name)
-    if not content then
-      break
-    end
-    local half, message = tree.parse_index(content, hash, math.maxinteger)
-    halves[#halves + 1] = failure.need(half, ("%s/%s: %s"):format(git_dir, name, message))
-    local shared_id = halves[#halves]:shared_id()
+    local half = read_half(git_dir .. "/" .. name, hash, read)
+    halves[#halves + 1] = half
+    local shared_id = half and half:shared_id()
     name = shared_id and "sharedindex." .. shared_id
   end
   return setmetatable({ halves = halves }, Index)

@@ -168,7 +168,7 @@ end
 ---@param job git.Job
 ---@param arrivals git.Arrivals
 function mend.run(before, job, arrivals)
-  local now = metadata.read(before.folder)
+  local now = metadata.read(before.folder, before)
   for _, prefix in ipairs(tables.sorted_keys(before.parts)) do
     local old, new, owner = before:part(prefix), now:part(prefix), metadata.owner(prefix)
     local is_changed = old.listed_refs or metadata.differences(old, new)[1]

@@ -210,7 +210,7 @@ end
 ---@param job git.Job
 function merge.run(private_folder, agent, job)
   local base = private_folder.base
-  local user = metadata.read(private_folder.site.repository.common_dir)
+  local user = metadata.read(private_folder.site.repository.common_dir, base)
   local fields =
     { private_folder = private_folder, job = job, agent = agent, user = user, new = {} }
   local self, owners = setmetatable(fields, Merge), {}

@@ -10,6 +10,7 @@ local tables = require("agentrun.base.tables")
 local metadata = {}
 
 local MAX_BYTES, MAX_ENTRIES, MAX_DEPTH = 1 << 30, 1000000, 64
+local CHUNK_BYTES = 64 << 10
 
 --- The folders in which git keeps its state. `worktrees` and `modules` hold further git folders.
 -- stylua: ignore
@@ -34,6 +35,7 @@ local STATE_FOLDERS = {
 ---@field folder string
 ---@field parts table<string, git.Part> by prefix: "", "worktrees/a/" or "modules/lib/"
 ---@field strays string[] links that stand where git looks for a git folder
+---@field package known? git.Metadata only while it is being read
 ---@field package bytes integer
 ---@field package count integer
 local Metadata = {}
@@ -64,11 +66,28 @@ function Metadata:list(prefix)
   end)
 end
 
+--- A file's content. If that is `known`, it takes no memory a second time.
+---@param file file*
+---@param size integer
+---@param known string?
+---@return string
+local function read_content(file, size, known)
+  local is_same = known ~= nil and #known == size
+  file:seek("set")
+  for done = 0, is_same and size - 1 or -1, CHUNK_BYTES do
+    is_same = is_same and file:read(CHUNK_BYTES) == assert(known):sub(done + 1, done + CHUNK_BYTES)
+  end
+  file:seek("set")
+  return is_same and known or file:read(size) or ""
+end
+
 ---@package
----@param name string
+---@param prefix string the part's
+---@param inner string a path in it
 ---@param status core.Status
 ---@return git.Entry?
-function Metadata:read_entry(name, status)
+function Metadata:read_entry(prefix, inner, status)
+  local name = prefix .. inner
   if status.type == "link" then
     return { target = fs.readlink(path.join(self.folder, name)) }
   elseif status.type ~= "file" then
@@ -84,8 +103,8 @@ function Metadata:read_entry(name, status)
     failure.raise(failure.SYSTEM, "%s holds more than 1 GiB besides its objects", self.folder)
   end
   ---@cast file file*
-  file:seek("set")
-  return { content = file:read(size) or "", modified_s = status.modified_s }
+  local known = self.known and metadata.text(self.known:part(prefix), inner)
+  return { content = read_content(file, size, known), modified_s = status.modified_s }
 end
 
 ---@package
@@ -96,7 +115,7 @@ function Metadata:read_state(prefix, inner)
     if status.type == "directory" then
       self:read_state(prefix, inner .. name .. "/")
     else
-      self.parts[prefix].entries[inner .. name] = self:read_entry(prefix .. inner .. name, status)
+      self.parts[prefix].entries[inner .. name] = self:read_entry(prefix, inner .. name, status)
     end
   end
 end
@@ -127,7 +146,7 @@ function Metadata:read_part(prefix)
     if holds_parts and status.type == "link" then
       table.insert(self.strays, prefix .. name)
     elseif status.type ~= "directory" then
-      part.entries[name] = self:read_entry(prefix .. name, status)
+      part.entries[name] = self:read_entry(prefix, name, status)
     elseif holds_parts then
       self:find_parts(prefix .. name .. "/")
     elseif STATE_FOLDERS[name] then
@@ -148,13 +167,15 @@ function Metadata:read_part(prefix)
 end
 
 ---@param folder string a real path
+---@param known? git.Metadata an earlier state, whose unchanged texts it shares
 ---@return git.Metadata
-function metadata.read(folder)
-  local fields = { folder = folder, parts = {}, strays = {}, bytes = 0, count = 0 }
+function metadata.read(folder, known)
+  local fields = { folder = folder, known = known, parts = {}, strays = {}, bytes = 0, count = 0 }
   local self = setmetatable(fields, Metadata)
   if fs.realpath(folder) == folder then
     self:read_part("")
   end
+  self.known = nil
   return self
 end
 

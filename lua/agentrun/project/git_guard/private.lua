@@ -157,7 +157,7 @@ end
 --- What is in it now, or nil if the agent has changed nothing.
 ---@return git.Metadata?
 function Private:news()
-  local now, base = metadata.read(self.folder), self.base
+  local now, base = metadata.read(self.folder, self.base), self.base
   local changed = tables.find(
     tables.sorted_keys(tables.merge(base.parts, now.parts)),
     function(prefix)
@@ -170,7 +170,7 @@ end
 
 --- Shows the agent what the user has done with git since. Its own work must be back already.
 function Private:catch_up()
-  local user = metadata.read(self.site.repository.common_dir)
+  local user = metadata.read(self.site.repository.common_dir, self.base)
   for prefix, old in pairs(self.base.parts) do
     local new = user.parts[prefix]
     local is_shared = new and self.borrowers[metadata.owner(prefix)] and not self:is_cut_off(prefix)

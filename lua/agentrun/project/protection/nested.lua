@@ -20,7 +20,7 @@ local nested = {}
 local MAX_INDEX_BYTES = 1 << 30
 local ALTERNATES = "objects/info/alternates"
 local LONGEST_TICK_MS = 10
-local GITLINK = string.pack("=I4", tonumber("160000", 8))
+local GITLINK = tonumber("160000", 8)
 
 --- What makes a folder a repository, and what can make that dangerous.
 local GIT_DIR_PARTS =
@@ -113,14 +113,10 @@ local function gitlinks_in(git_dir, name)
   local is_sha256 = repository.setting(git_dir, "extensions.objectformat") == "sha256"
   local content = files.read_beneath(git_dir, name, MAX_INDEX_BYTES) or ""
   local index = tree.parse_index(content, is_sha256 and "sha256" or "sha1", 0)
-  local staged, found = index and index:staged() or "", {}
-  -- Most indexes have none, and searching is far quicker than unpacking.
-  local position = staged:find(GITLINK, 1, true) and 1 or #staged + 1
+  local staged, found, position = index and index:staged(GITLINK) or "", {}, 1
   while position <= #staged do
-    local mode, _, _, entry, following = string.unpack("=c4I4zz", staged, position)
-    if mode == GITLINK then
-      table.insert(found, entry)
-    end
+    local _, _, _, entry, following = string.unpack("=I4I4zz", staged, position)
+    table.insert(found, entry)
     position = following
   end
   return found

@@ -197,6 +197,9 @@ return function(context, order)
     end)
     header.unsaved = tables.concat(header.unsaved, left_out)
   end
+  if header.repository then
+    survey.ignores:release_index(header.repository.git_dir)
+  end
   local taker <close> = setmetatable({
     disk = disk,
     writer = writer,

@@ -43,7 +43,7 @@ end
 ---@param read fun(path: string): string?
 ---@return string
 function states.staged(path, hash, read)
-  local index = indexes.try(assert(paths.parent(path)), hash, read)
+  local index <close> = indexes.try(assert(paths.parent(path)), hash, read)
   return index and index:digest() or states.DAMAGED
 end
 

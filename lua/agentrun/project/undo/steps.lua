@@ -85,6 +85,7 @@ end
 ---@param hash core.HashName
 function Collector:describe_index(step, hash)
   step.hash = hash
+  self.snapshot.ignores:release_index(assert(paths.parent(step.path)))
   if step.before then
     step.before.staged = states.staged(step.path, hash, self.read_before)
   end
