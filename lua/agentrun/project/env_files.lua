@@ -1,15 +1,17 @@
 -- The secrets in a project's own env files. The agent and its tests may read those files, but the
 -- model sees a stand-in for each secret; where it writes one back, the secret takes its place.
 
-local env_file = require("agentrun.base.text.env_file")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local indexes = require("agentrun.project.git.index")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local redact = require("agentrun.base.text.redact")
 local secrets = require("agentrun.base.text.secrets")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+
+local env_file = lazy_require("agentrun.base.text.env_file")
 
 local env_files = {}
 

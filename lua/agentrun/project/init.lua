@@ -1,16 +1,18 @@
 --- The project through a run: its snapshot, what changed, and the way back.
-local befores = require("agentrun.project.before")
-local change = require("agentrun.project.draft.change")
 local changes = require("agentrun.project.changes")
-local drafts = require("agentrun.project.draft")
 local failure = require("agentrun.base.failure")
 local fs = require("agentrun.core.fs")
+local lazy_require = require("agentrun.base.lazy_require")
 local paths = require("agentrun.base.path")
-local put_back_git = require("agentrun.project.git_guard.put_back")
 local range = require("agentrun.project.git.range")
-local read_revision = require("agentrun.project.git.revision")
 local recordings = require("agentrun.project.undo.recording")
 local take = require("agentrun.project.snapshot.take")
+
+local befores = lazy_require("agentrun.project.before")
+local change = lazy_require("agentrun.project.draft.change")
+local drafts = lazy_require("agentrun.project.draft")
+local put_back_git = lazy_require("agentrun.project.git_guard.put_back")
+local read_revision = lazy_require("agentrun.project.git.revision")
 
 local need = failure.need
 

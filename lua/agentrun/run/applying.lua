@@ -1,6 +1,5 @@
 -- Merges a past run's patch into a checkout: whole or not at all, and so that it can be undone.
 
-local applications = require("agentrun.run.history.applications")
 local autorun = require("agentrun.verdict.autorun")
 local bases = require("agentrun.project.merge.bases")
 local child = require("agentrun.core.child")
@@ -11,6 +10,7 @@ local fd = require("agentrun.core.fd")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local history = require("agentrun.run.history")
+local lazy_require = require("agentrun.base.lazy_require")
 local merge = require("agentrun.project.merge")
 local origin = require("agentrun.run.history.origin")
 local path = require("agentrun.base.path")
@@ -25,6 +25,8 @@ local texts = require("agentrun.project.merge.texts")
 local undo_records = require("agentrun.project.undo.record")
 local undos = require("agentrun.project.undo")
 local write_merge = require("agentrun.project.merge.write")
+
+local applications = lazy_require("agentrun.run.history.applications")
 
 local need = failure.need
 

@@ -6,12 +6,14 @@ local events = require("agentrun.events")
 local failure = require("agentrun.base.failure")
 local json = require("agentrun.core.json")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local loop = require("agentrun.core.loop")
 local recording = require("agentrun.run.recording")
 local settings = require("agentrun.config.settings")
-local subcommand = require("agentrun.run.subcommand")
 local tables = require("agentrun.base.tables")
 local usage = require("agentrun.events.usage")
+
+local subcommand = lazy_require("agentrun.run.subcommand")
 
 local asking = {}
 

@@ -8,11 +8,13 @@ local files = require("agentrun.base.files")
 local handover = require("agentrun.run.history.handover")
 local history = require("agentrun.run.history")
 local json = require("agentrun.core.json")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local project = require("agentrun.project")
 local shortage = require("agentrun.base.shortage")
 local tables = require("agentrun.base.tables")
-local undos = require("agentrun.project.undo")
+
+local undos = lazy_require("agentrun.project.undo")
 
 local baselines = {}
 

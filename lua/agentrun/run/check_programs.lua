@@ -1,11 +1,13 @@
 -- Refuses a run whose checks could never pass, because a program of theirs is not installed.
 
-local causes = require("agentrun.verdict.causes")
 local failure = require("agentrun.base.failure")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local shell = require("agentrun.base.text.shell")
 local tables = require("agentrun.base.tables")
+
+local causes = lazy_require("agentrun.verdict.causes")
 
 local check_programs = {}
 

@@ -1,7 +1,6 @@
 -- Turns a past run and a new command line into the request for the run that continues it. It says
 -- nothing of the prompt, so any kind of run can begin this way.
 
-local applications = require("agentrun.run.history.applications")
 local console = require("agentrun.base.console")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
@@ -9,12 +8,15 @@ local handover = require("agentrun.run.history.handover")
 local history = require("agentrun.run.history")
 local host = require("agentrun.base.host")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local options = require("agentrun.config.options")
 local origin = require("agentrun.run.history.origin")
 local runtimes = require("agentrun.runtime")
 local tables = require("agentrun.base.tables")
 local time = require("agentrun.base.time")
-local undos = require("agentrun.project.undo")
+
+local applications = lazy_require("agentrun.run.history.applications")
+local undos = lazy_require("agentrun.project.undo")
 
 local continuation = {}
 

@@ -7,14 +7,16 @@ local console = require("agentrun.base.console")
 local events = require("agentrun.events")
 local evidence = require("agentrun.report.formats.common.evidence")
 local fd = require("agentrun.core.fd")
+local lazy_require = require("agentrun.base.lazy_require")
 local ledger = require("agentrun.events.ledger")
-local screen_session = require("agentrun.run.screen.session")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local time = require("agentrun.base.time")
 local units = require("agentrun.report.formats.common.units")
 local usage = require("agentrun.events.usage")
 local values = require("agentrun.config.values")
+
+local screen_session = lazy_require("agentrun.run.screen.session")
 
 local ending = {}
 
@@ -102,14 +104,11 @@ local function end_event(run, decided)
     reason = decided.reason,
     retryable = decided.retryable,
     overridden = run.findings.overridden ~= decided.status and run.findings.overridden or nil,
-    advice = advice(
-      decided,
-      {
-        is_judge = run.commits ~= nil,
-        run_id = can_continue and run.id or nil,
-        batch_caps = run.request.batch_caps,
-      }
-    ),
+    advice = advice(decided, {
+      is_judge = run.commits ~= nil,
+      run_id = can_continue and run.id or nil,
+      batch_caps = run.request.batch_caps,
+    }),
     task = run.request.batch_task,
     agent = agent and events.part(
       "verdict",

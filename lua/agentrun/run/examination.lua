@@ -2,14 +2,16 @@
 
 local async = require("agentrun.base.async")
 local checks = require("agentrun.verdict.checks")
-local evidence = require("agentrun.verdict.evidence")
 local hooks = require("agentrun.verdict.hooks")
 local judge = require("agentrun.verdict.judge")
 local judging = require("agentrun.run.judging")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local runners = require("agentrun.verdict.runners")
 local tables = require("agentrun.base.tables")
 local trials = require("agentrun.run.trials")
+
+local evidence = lazy_require("agentrun.verdict.evidence")
 
 local examination = {}
 

@@ -15,10 +15,10 @@ local hidden_tests = require("agentrun.run.forms.hidden_tests")
 local examination = require("agentrun.run.examination")
 local jobs = require("agentrun.run.job")
 local judging = require("agentrun.run.judging")
+local lazy_require = require("agentrun.base.lazy_require")
 local limits = require("agentrun.run.limits")
 local login = require("agentrun.runtime.login")
 local outputs = require("agentrun.run.outputs")
-local patch_driver = require("agentrun.run.patch_driver")
 local policies = require("agentrun.verdict.policies")
 local recorder = require("agentrun.run.history.recorder")
 local runners = require("agentrun.verdict.runners")
@@ -27,6 +27,8 @@ local secrets = require("agentrun.run.secrets")
 local turns = require("agentrun.run.turns")
 local views = require("agentrun.run.views")
 local workspace = require("agentrun.run.workspace")
+
+local patch_driver = lazy_require("agentrun.run.patch_driver")
 
 --- A run's state: a scope, and the parts that `perform` adds to it, each in its turn.
 ---@class agentrun.RunState: agentrun.Scope

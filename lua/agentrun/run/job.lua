@@ -4,12 +4,14 @@ local continuation = require("agentrun.run.continuation")
 local environment = require("agentrun.config.environment")
 local inputs = require("agentrun.run.inputs")
 local launch = require("agentrun.run.launch")
+local lazy_require = require("agentrun.base.lazy_require")
 local modes = require("agentrun.run.conversation.mode")
 local runtimes = require("agentrun.runtime")
-local screen_session = require("agentrun.run.screen.session")
 local task = require("agentrun.run.task")
 local transcripts = require("agentrun.run.transcripts")
 local way_out = require("agentrun.verdict.way_out")
+
+local screen_session = lazy_require("agentrun.run.screen.session")
 
 local job = {}
 

@@ -1,12 +1,14 @@
 -- What verdict/ is given of a run: plain data, and functions that run a command in its sandbox.
 
-local causes = require("agentrun.verdict.causes")
 local checks = require("agentrun.verdict.checks")
 local judge = require("agentrun.verdict.judge")
+local lazy_require = require("agentrun.base.lazy_require")
 local shell = require("agentrun.base.text.shell")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
-local test_watch = require("agentrun.run.test_watch")
+
+local causes = lazy_require("agentrun.verdict.causes")
+local test_watch = lazy_require("agentrun.run.test_watch")
 
 local judging = {}
 

@@ -3,11 +3,13 @@
 
 local files = require("agentrun.base.files")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local rank = require("agentrun.config.rank")
 local secrets = require("agentrun.base.text.secrets")
-local strict_shell = require("agentrun.base.text.strict_shell")
 local tables = require("agentrun.base.tables")
+
+local strict_shell = lazy_require("agentrun.base.text.strict_shell")
 
 local access = {}
 

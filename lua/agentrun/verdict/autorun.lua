@@ -77,8 +77,9 @@ end
 ---@return string[]
 local function link_targets(root)
   return tables.collect(tables.sorted_keys(names), function(name)
-    local real = fs.realpath(path.join(root, name))
-    return real ~= path.join(root, name) and real
+    local entry = path.join(root, name)
+    local real = fs.lstat(entry) and fs.realpath(entry) -- Most are absent, which lstat sees sooner.
+    return real ~= entry and real
   end)
 end
 

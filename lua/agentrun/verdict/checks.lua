@@ -9,9 +9,9 @@ local outputs = require("agentrun.verdict.output")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local terminal = require("agentrun.base.text.terminal")
-local units = require("agentrun.base.text.units")
 
 local strict_shell = lazy_require("agentrun.base.text.strict_shell")
+local units = lazy_require("agentrun.base.text.units")
 
 local checks = {}
 

@@ -1,19 +1,21 @@
 -- --branch through a run: what is refused beforehand, the work that is kept, and its delivery.
 
-local agent_commits = require("agentrun.project.branch.commits")
-local branch = require("agentrun.project.branch")
 local drafting = require("agentrun.run.drafting")
 local failure = require("agentrun.base.failure")
-local from_record = require("agentrun.run.branch.from_record")
 local git_keeping = require("agentrun.run.git_keeping")
-local messages = require("agentrun.project.branch.message")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local shell = require("agentrun.base.text.shell")
-local stages = require("agentrun.project.branch.stage")
 local tables = require("agentrun.base.tables")
 local usage = require("agentrun.events.usage")
-local vet = require("agentrun.run.branch.vetting")
 local works = require("agentrun.project.branch.work")
+
+local agent_commits = lazy_require("agentrun.project.branch.commits")
+local branch = lazy_require("agentrun.project.branch")
+local from_record = lazy_require("agentrun.run.branch.from_record")
+local messages = lazy_require("agentrun.project.branch.message")
+local stages = lazy_require("agentrun.project.branch.stage")
+local vet = lazy_require("agentrun.run.branch.vetting")
 
 local branches = {}
 

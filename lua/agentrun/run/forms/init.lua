@@ -7,17 +7,19 @@ local checks = require("agentrun.verdict.checks")
 local drafting = require("agentrun.run.drafting")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
-local form = require("agentrun.run.forms.form")
 local fs = require("agentrun.core.fs")
 local hidden_tests = require("agentrun.run.forms.hidden_tests")
 local host = require("agentrun.base.host")
 local layers = require("agentrun.project.original.layers")
-local mix = require("agentrun.project.original.mix")
-local originals = require("agentrun.project.original")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
-local rewrites = require("agentrun.project.original.rewrites")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+
+local form = lazy_require("agentrun.run.forms.form")
+local mix = lazy_require("agentrun.project.original.mix")
+local originals = lazy_require("agentrun.project.original")
+local rewrites = lazy_require("agentrun.project.original.rewrites")
 
 local forms = {}
 

@@ -2,16 +2,18 @@
 
 local files = require("agentrun.base.files")
 local json = require("agentrun.core.json")
-local json_schema = require("agentrun.base.text.json_schema")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local loose_json = require("agentrun.base.text.loose_json")
-local mcp = require("agentrun.run.inputs.mcp")
-local mcp_config = require("agentrun.config.mcp")
 local net = require("agentrun.core.net")
 local path = require("agentrun.base.path")
 local rank = require("agentrun.config.rank")
 local skills = require("agentrun.run.inputs.skills")
 local tables = require("agentrun.base.tables")
+
+local json_schema = lazy_require("agentrun.base.text.json_schema")
+local mcp = lazy_require("agentrun.run.inputs.mcp")
+local mcp_config = lazy_require("agentrun.config.mcp")
 
 local inputs = {}
 

@@ -1,7 +1,9 @@
 -- Finds what a runtime has saved in the user's home.
 
-local env_file = require("agentrun.base.text.env_file")
+local lazy_require = require("agentrun.base.lazy_require")
 local loose_json = require("agentrun.base.text.loose_json")
+
+local env_file = lazy_require("agentrun.base.text.env_file")
 
 local saved = {}
 
