@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 enum {
     /* glibc's blocks hold 24, 40, 56... bytes, so rounding up to those wastes nothing. */
     SMALLEST_BYTES = 24,
@@ -77,4 +81,13 @@ void *heap_resize(void *unused, void *block, size_t old_size, size_t size)
         give_back(block, old_size);
     }
     return moved;
+}
+
+void heap_trim(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, HEAP_LARGE_BYTES);
+    mallopt(M_TRIM_THRESHOLD, HEAP_LARGE_BYTES);
+    malloc_trim(0);
+#endif
 }

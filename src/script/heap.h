@@ -4,7 +4,14 @@
 
 #include <stddef.h>
 
+enum {
+    HEAP_LARGE_BYTES = 4 << 20
+};
+
 /* A lua_Alloc. Only the thread that runs Lua may call it. */
 void *heap_resize(void *unused, void *block, size_t old_size, size_t size);
+
+/* Gives free memory back to the system, and from now on each large block as soon as it is freed. */
+void heap_trim(void);
 
 #endif

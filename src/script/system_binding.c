@@ -1,6 +1,7 @@
 /* agentrun.core.system: facts about this process, clocks, randomness and hashing. */
 #include "base/clock.h"
 #include "base/memory.h"
+#include "script/heap.h"
 #include "script/host.h"
 #include "script/modules.h"
 
@@ -59,6 +60,15 @@ static int system_sha1(lua_State *L)
     return push_hex(L, digest, sizeof digest);
 }
 
+static int system_make_room(lua_State *L)
+{
+    if (luaL_checkinteger(L, 1) >= HEAP_LARGE_BYTES) {
+        lua_gc(L, LUA_GCCOLLECT);
+        heap_trim();
+    }
+    return 0;
+}
+
 static int system_sha256(lua_State *L)
 {
     size_t length;
@@ -114,6 +124,7 @@ int luaopen_agentrun_core_system(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"random_hex", system_random_hex},
+        {"make_room", system_make_room},
         {"sha256", system_sha256},
         {"environment", system_environment},
         {"monotonic_ms", system_monotonic_ms},

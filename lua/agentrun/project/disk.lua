@@ -10,7 +10,7 @@ local tree = require("agentrun.core.tree")
 local need = failure.need
 
 local MAX_DEPTH = 200
-local BATCH_FOLDERS = 1024
+local BATCH_FOLDERS = 256
 local MAX_READ_BYTES = 1 << 30
 local OWNER_READ, OWNER_ALL = tonumber("400", 8), tonumber("700", 8)
 

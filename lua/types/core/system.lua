@@ -12,6 +12,10 @@ local system = {}
 ---@return string
 function system.random_hex(bytes) end
 
+--- If this many bytes are a lot, gives all garbage back to the system, so as not to add to it.
+---@param bytes integer
+function system.make_room(bytes) end
+
 ---@param bytes string
 ---@return string hex
 function system.sha256(bytes) end

@@ -53,7 +53,7 @@ Walk.__index = Walk
 local function exceeds(folder, max_entries, max_bytes)
   local queue, entries, bytes = { folder }, 0, 0
   for _, name in ipairs(queue) do
-    entries = entries + #(fs.list(name) or {})
+    entries = entries + (max_entries < math.huge and #(fs.list(name) or {}) or 0)
     local opened <close> = entries <= max_entries and tree.open(name) or nil
     local inner, _, own_bytes = tree.summarize(opened and opened:list() or "")
     bytes = bytes + own_bytes
@@ -147,10 +147,11 @@ end
 ---@return draft.Choose
 function Walk:ignored_chooser()
   local function choose(entry, stop)
-    local from = path.join(stop.path, entry.name)
     if entry.kind ~= "folder" then
       return true
-    elseif self.is_left_out[from] then
+    end
+    local from = path.join(stop.path, entry.name)
+    if self.is_left_out[from] then
       return false
     elseif self.is_upper[from] then
       return true

@@ -10,9 +10,6 @@ local indexes = {}
 
 local SUBMODULE_MODE = tonumber("160000", 8)
 
---- The text of a larger index is not left for the collector to find.
-local LARGE_BYTES = 1 << 20
-
 --- Of a split index, both halves count, so a file that has just been unstaged may seem tracked.
 ---@class git.Index
 ---@field package halves core.Index[]
@@ -87,17 +84,14 @@ end
 ---@param hash core.HashName
 ---@param read fun(path: string): string?
 ---@return core.Index?
+---@return integer bytes of its text
 local function read_half(path, hash, read)
   local content = read(path)
   if not content then
-    return nil
+    return nil, 0
   end
   local half, message = tree.parse_index(content, hash, math.maxinteger)
-  if #content > LARGE_BYTES then
-    content = nil -- luacheck: ignore 311
-    collectgarbage()
-  end
-  return (failure.need(half, ("%s: %s"):format(path, message)))
+  return failure.need(half, ("%s: %s"):format(path, message)), #content
 end
 
 --- A repository without an index has an empty one.
@@ -108,7 +102,8 @@ end
 function indexes.read(git_dir, hash, read)
   local halves, name = {}, "index"
   while name and #halves < 2 do
-    local half = read_half(git_dir .. "/" .. name, hash, read)
+    local half, bytes = read_half(git_dir .. "/" .. name, hash, read)
+    system.make_room(bytes)
     halves[#halves + 1] = half
     local shared_id = half and half:shared_id()
     name = shared_id and "sharedindex." .. shared_id

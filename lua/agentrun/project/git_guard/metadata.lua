@@ -5,6 +5,7 @@ local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local path = require("agentrun.base.path")
+local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
 local metadata = {}
@@ -66,19 +67,31 @@ function Metadata:list(prefix)
   end)
 end
 
+---@param file file*
+---@param text string
+---@return boolean
+local function holds(file, text)
+  file:seek("set")
+  for done = 0, #text - 1, CHUNK_BYTES do
+    if file:read(CHUNK_BYTES) ~= text:sub(done + 1, done + CHUNK_BYTES) then
+      return false
+    end
+  end
+  return true
+end
+
 --- A file's content. If that is `known`, it takes no memory a second time.
 ---@param file file*
 ---@param size integer
 ---@param known string?
 ---@return string
 local function read_content(file, size, known)
-  local is_same = known ~= nil and #known == size
-  file:seek("set")
-  for done = 0, is_same and size - 1 or -1, CHUNK_BYTES do
-    is_same = is_same and file:read(CHUNK_BYTES) == assert(known):sub(done + 1, done + CHUNK_BYTES)
+  if known and #known == size and holds(file, known) then
+    return known
   end
+  system.make_room(size)
   file:seek("set")
-  return is_same and known or file:read(size) or ""
+  return file:read(size) or ""
 end
 
 ---@package

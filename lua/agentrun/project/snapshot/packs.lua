@@ -248,6 +248,7 @@ end
 ---@param content snapshot.Content
 ---@return string
 function Reader:read(content)
+  system.make_room(content.size)
   local text = content.size > 0 and self:open(content):read(content.size) or ""
   need(#text == content.size, content.pack .. " is damaged")
   return text
