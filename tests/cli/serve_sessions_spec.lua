@@ -225,18 +225,15 @@ describe("a session's run", function()
     local labels = tables.collect(parts(session:get("/events").events, "status"), function(part)
       return part.label
     end)
-    assert.same(
-      {
-        "check.failed",
-        "tests",
-        "verdict.failed",
-        "changes",
-        "check.passed",
-        "tests",
-        "verdict.finished",
-      },
-      labels
-    )
+    assert.same({
+      "check.failed",
+      "tests",
+      "verdict.failed",
+      "changes",
+      "check.passed",
+      "tests",
+      "verdict.finished",
+    }, labels)
     local own = session:get("/run/events").events
     assert.same({ "start", "end", #own }, { own[1].type, own[#own].type, own[#own].sequence })
   end)
