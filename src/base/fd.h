@@ -1,4 +1,4 @@
-/* Descriptors. Every one that agentrun opens is closed on exec. */
+/* Descriptors. Every one that the C core opens is closed on exec. */
 #ifndef BASE_FD_H
 #define BASE_FD_H
 

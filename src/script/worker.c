@@ -173,6 +173,8 @@ bool worker_confine(bool is_optional, struct error *error)
 
 int worker_main(bool is_jail_optional)
 {
+    /* Files that Lua's `io` has opened survive an exec, and the jail allows reading and writing. */
+    fd_close_from(HELPER_SOCKET + 1);
     process_end_with_parent();
     signal(SIGTERM, SIG_IGN);
     signal(SIGINT, SIG_IGN);
