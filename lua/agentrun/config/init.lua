@@ -98,9 +98,12 @@ end
 ---@return string
 local function find_work_root(early, workdir, found)
   local root = repository.project_root(found)
-  if not (found and root) or root == workdir or early.values.workspace then
-    return workdir
-  elseif is_outside_roots(early, root) then
+  if
+    not (found and root)
+    or root == workdir
+    or early.values.workspace
+    or is_outside_roots(early, root)
+  then
     return workdir
   end
   return indexes.of(found):tracks(assert(path.relative(workdir, root)), true) and root or workdir
