@@ -10,12 +10,9 @@ local system = require("agentrun.core.system")
 
 local frames = {}
 
-local FRAME_MS = 100
-local SPINNER = { "⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏" }
-
 ---@return string
 function frames.spinner()
-  return SPINNER[system.monotonic_ms() // FRAME_MS % #SPINNER + 1]
+  return screen.spinner(system.monotonic_ms())
 end
 
 ---@param draw fun()
@@ -25,7 +22,7 @@ function frames.start(draw)
     return nil
   end
   output.take_terminal(console.STDERR, "quiet", screen.restore)
-  return loop.timer(FRAME_MS, function()
+  return loop.timer(screen.FRAME_MS, function()
     if console.has_room() then
       draw()
     end

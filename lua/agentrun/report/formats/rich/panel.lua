@@ -1,11 +1,10 @@
 -- The rows at the bottom: one for each running subagent, and the status bar.
 
 local field = require("agentrun.report.formats.common.field")
+local screen = require("agentrun.report.formats.rich.screen")
 local terminal = require("agentrun.base.text.terminal")
 local units = require("agentrun.report.formats.common.units")
 
-local SPINNER = { "⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏" }
-local FRAME_MS = 100
 local MARGIN_COLUMNS = 3
 local GAP = "  "
 local MIN_CELL_COLUMNS = 12
@@ -106,7 +105,7 @@ end
 ---@return string[]
 function Panel:rows(view, max_rows)
   local columns = math.max(1, view.columns - MARGIN_COLUMNS)
-  local spinner = SPINNER[view.elapsed_ms // FRAME_MS % #SPINNER + 1]
+  local spinner = screen.spinner(view.elapsed_ms)
   local main, running = self.agents.main, self.agents.running
   local rows = {}
   if self.had_subagent and max_rows > 1 then

@@ -10,8 +10,15 @@ local BEGIN_UPDATE, END_UPDATE = "\27[?2026h", "\27[?2026l"
 -- Erasing from the top left corner would make some terminals copy the screen into their history,
 -- so the cursor first steps aside.
 local ERASE = "\r\27[K\27[C\27[J\r"
+local SPINNER = { "⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏" }
 
-local screen = {}
+local screen = { FRAME_MS = 100 }
+
+---@param time_ms integer
+---@return string
+function screen.spinner(time_ms)
+  return SPINNER[time_ms // screen.FRAME_MS % #SPINNER + 1]
+end
 
 --- Leaves the terminal as it was found, wherever a write was cut off.
 screen.restore = ERASE .. WRAP_ON .. END_UPDATE .. SHOW_CURSOR
