@@ -98,6 +98,8 @@ describe("agentrun doctor", function()
       ["echo 10.0.0-beta >&2"] = "^ok .* 10.0.0$",
       ["echo nightly"] = "^ok .*version unknown",
       ["echo broken >&2; exit 1"] = "^fail .*%(broken%); reinstall",
+      ["printf 'cli.js:2\\nSyntaxError: no export\\n\\nNode.js v20.1.2\\n' >&2; exit 1"] = "^fail "
+        .. ".*%(SyntaxError: no export%); put a newer Node than 20.1.2 on PATH, reinstall",
     }) do
       assert.matches(
         expected,

@@ -38,6 +38,19 @@ local function version_in(text)
   return version, version and major * 1e12 + minor * 1e6 + patch
 end
 
+--- What a program that failed said, and the first thing to try. When Node crashes, its first line
+--- is only a place in a file, and its last is its version.
+---@param output string
+---@return string said
+---@return string advice
+local function explain(output)
+  local thrown, node = output:match("\n(%a*Error[^\r\n]*).*\nNode%.js v([%d.]+)")
+  if thrown then
+    return thrown, ("put a newer Node than %s on PATH, reinstall it"):format(node)
+  end
+  return output:match("%S[^\r\n]*") or "no output", "reinstall it"
+end
+
 ---@param subject doctor.Subject
 ---@param probe? doctor.Probe
 ---@return doctor.Status, string
@@ -57,10 +70,11 @@ local function check_version(subject, probe)
   local result = probe:run({ launch.as_reached(program, probe.sandbox), "--version" })
   local install = adapter.install_help and " with " .. adapter.install_help or ""
   if result.exit_code ~= 0 then
-    local said = (result.stderr .. "\n" .. result.stdout):match("%S[^\r\n]*") or "no output"
-    local message = "%s --version failed in the sandbox (%s); reinstall it%s, "
+    local said, advice = explain(result.stderr .. "\n" .. result.stdout)
+    local message = "%s --version failed in the sandbox (%s); %s%s, "
       .. "or show what it needs with --allow-read"
-    return "fail", message:format(program, result.expired and "no answer in time" or said, install)
+    said = result.expired and "no answer in time" or said
+    return "fail", message:format(program, said, advice, install)
   end
   local version, order = version_in(result.stdout .. "\n" .. result.stderr)
   if not version then
