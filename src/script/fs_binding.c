@@ -246,7 +246,8 @@ static int fs_try_lock(lua_State *L)
 {
     int kind = lua_toboolean(L, 2) ? LOCK_SH : LOCK_EX;
     int fd = fileno(script_check_file(L, 1));
-    fd_set_cloexec(fd); /* Or a child would hold the lock after we have ended. */
+    if (!lua_toboolean(L, 3))
+        fd_set_cloexec(fd); /* Or a child would hold the lock after we have ended. */
     lua_pushboolean(L, flock(fd, kind | LOCK_NB) == 0);
     return 1;
 }

@@ -51,7 +51,7 @@ local function take_lock(folder, shared)
   failure.unless("usage", files.make_folders(folder, files.ORDINARY_FOLDER))
   local file = failure.unless("usage", io.open(path.join(folder, "lock"), "a+b"))
   local function try()
-    return fs.try_lock(file, shared)
+    return fs.try_lock(file, shared, true)
   end
   local quiet_until_ms = system.monotonic_ms() + QUIET_WAIT_MS
   if not try() and has_locks(folder) and not lock.wait(try, quiet_until_ms, {}) then

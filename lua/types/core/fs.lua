@@ -114,8 +114,9 @@ function fs.descriptor(file) end
 --- Takes a lock that lasts until the file is closed or the process ends.
 ---@param file file*
 ---@param shared? boolean exclusive by default
+---@param is_inherited? boolean children hold it too, if the file stays open in them
 ---@return boolean taken
-function fs.try_lock(file, shared) end
+function fs.try_lock(file, shared, is_inherited) end
 
 --- Waits until what was flushed is on the disk.
 ---@param file file*
