@@ -41,6 +41,12 @@ describe("evidence", function()
     assert.same(expected, evidence_of((run_on(BROKEN, FIX))))
   end)
 
+  it("counts a test once if a flag repeats the project's check", function()
+    local files = { ["agentrun.lua"] = ("return { checks = %q }"):format(CHECK) }
+    local expected = { "proved", "1 test failed before and passes now; 1 still passes" }
+    assert.same(expected, evidence_of((run_on(BROKEN, FIX, nil, files))))
+  end)
+
   it("is proved by a new test that fails on the old code", function()
     local script = "echo 'half() { echo $(($1 / 2)); }' >>calc.sh\n"
       .. "sed -i '/^check doubles/a check halves \"$(half 4)\" 2' test/calc.sh"

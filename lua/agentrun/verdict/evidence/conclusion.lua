@@ -175,6 +175,20 @@ local function count(rows)
   return events.part("test_counts", counts), told
 end
 
+--- Says whether an earlier check gave the same row, as when a flag repeats the project's check.
+---@param site evidence.Site
+---@return fun(case: evidence.Case, row: evidence.Row): boolean
+local function repeat_finder(site)
+  local first = {}
+  return function(case, row)
+    local entry, test = case.entry, row.test
+    local parts = { entry.value.line, site.folder_of(entry), test.id, row.kind }
+    local key = table.concat(parts, "\0") .. (test.is_doubted and "\0doubted" or "")
+    first[key] = first[key] or case
+    return first[key] ~= case
+  end
+end
+
 ---@param cases evidence.Case[]
 ---@param matches fun(case: evidence.Case): any
 ---@return string[]
@@ -262,7 +276,7 @@ function conclusion.of(site, roles, cases)
   end)
   local is_changed = tables.set(changed)
 
-  local rows, findings, doubted = {}, {}, {}
+  local rows, findings, doubted, is_repeat = {}, {}, {}, repeat_finder(site)
   for _, case in ipairs(cases) do
     local own = test_rows.of(case, function(file)
       return is_changed[file] == true
@@ -277,7 +291,7 @@ function conclusion.of(site, roles, cases)
       rows,
       tables.collect(own, function(row)
         -- A run that has failed may have stopped anywhere, so what it left out is not lost.
-        return not (failed[1] and not row.test.after) and row or nil
+        return not (failed[1] and not row.test.after or is_repeat(case, row)) and row or nil
       end)
     )
   end
