@@ -166,6 +166,7 @@ describe("the rich format on a terminal", function()
     local terminal = open({
       claude.say("said" .. attack .. "!"),
       claude.call("a", "Bash", { command = "ran" .. attack .. "!" }),
+      claude.reply("a", "ok"),
       "printf '%s\\n' " .. shell.quote("logged" .. attack .. "!") .. " >&2",
       claude.answer("1\n2\n3\nanswered" .. attack .. "!"),
     })

@@ -146,14 +146,15 @@ describe("ACP over HTTP", function()
     local server = serve.talking()
     local messages = server:stream(ROUTE)
     local session_id = open(server)
-    server:ok("POST", ROUTE, prompt(2, session_id, 'ask("true") return "cancelled"'))
+    -- The cancellation and the answer to its request reach the agent in either order.
+    server:ok("POST", ROUTE, prompt(2, session_id, 'pcall(ask, "true") wait() return "cancelled"'))
     messages:up_to(is_permission)
     server:ok("POST", ROUTE, request(nil, "session/cancel", { sessionId = session_id }))
     assert.equal("cancelled", messages:up_to(response_to(2)).result.stopReason)
     server:ok("DELETE", ROUTE)
-    assert.equal("agentrun: interrupted", messages:next().params.update.title)
     assert.is_nil(messages:next())
-    assert.truthy(server:session(session_id):follow("/run/events/sse"):up_to("end"))
+    local ending = server:session(session_id):follow("/run/events/sse"):up_to("end")
+    assert.equal("interrupted", ending.status)
   end)
 
   it(
