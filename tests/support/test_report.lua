@@ -7,6 +7,7 @@ local agentrun = require("support.agentrun")
 local fs = require("support.fs")
 local luassert = require("luassert")
 local methods = require("agentrun.worker.runners")
+local process = require("support.process")
 local reading = require("agentrun.verdict.runners.kit.reading")
 local runners = require("agentrun.verdict.runners")
 local setup = require("agentrun.verdict.runners.kit.setup")
@@ -14,6 +15,8 @@ local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
 local test_report = {}
+
+local LONGEST_TICK_MS = 10
 
 local worker = {}
 
@@ -31,13 +34,21 @@ function redactor.stream()
   end
 end
 
+--- The clock of files moves in ticks, and a report from the check's own tick would count as new.
+local function later_file_time()
+  local now_ms = system.file_clock_ms()
+  return process.wait_until("the next tick", function()
+    return system.file_clock_ms() > now_ms + LONGEST_TICK_MS and system.file_clock_ms()
+  end)
+end
+
 function test_report.of(line, options)
   local known, base = runners.all({ layers = {} }), fs.temp_dir()
   local cwd = options.cwd or fs.temp_dir(options.files)
   local place = { base = base, inner = "check", folder = base .. "/check", root = cwd, cwd = cwd }
   local spawn = { argv = { "/bin/sh", "-ec", "exec 2>&1\n" .. line }, env = options.env or {} }
   spawn = setup.apply(known, place, { line = line }, spawn)
-  local started_ms = system.file_clock_ms()
+  local started_ms = later_file_time()
   local program = table.remove(spawn.argv, 1)
   local run = agentrun.run(
     spawn.argv,

@@ -1,9 +1,16 @@
 -- The Keychain is read through a stand-in for the `security` program of macOS.
 local async = require("agentrun.base.async")
+local claude_login = require("agentrun.adapters.claude-code.login")
 local fs = require("support.fs")
-local source = require("agentrun.adapters.claude-code.login").subscription
 local store = require("agentrun.runtime.login.store")
 local system = require("agentrun.core.system")
+local tables = require("agentrun.base.tables")
+
+local function nothing() end
+local provider = claude_login.provider({ env = {}, read_file = nothing, read_json = nothing })
+local source = tables.find(provider.credentials, function(credential)
+  return credential.kind == "subscription"
+end)
 
 local LOGIN = '{"claudeAiOauth":{"accessToken":"%s"}}'
 

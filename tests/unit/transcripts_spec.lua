@@ -15,7 +15,8 @@ local function save_while(line)
   end
   local config = { values = { session_dir = root }, tree = { root = folder }, workdir = folder }
   local runtime = { name = "probe", adapter = { session_files = { "*" } } }
-  local transcript = transcripts.open(config, runtime, redactor)
+  local transcript =
+    transcripts.open({ config = config, request = {}, redactor = redactor }, runtime)
   transcript:restore({
     folder = folder,
     state_folder = folder .. "/state",
