@@ -100,7 +100,9 @@ end
 ---@param read fun(path: string): string?
 ---@return git.Index
 function indexes.read(git_dir, hash, read)
-  local halves, name = {}, "index"
+  local halves = {}
+  ---@type string?
+  local name = "index"
   while name and #halves < 2 do
     local half, bytes = read_half(git_dir .. "/" .. name, hash, read)
     system.make_room(bytes)
