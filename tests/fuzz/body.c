@@ -3,6 +3,7 @@
 #include "fuzz.h"
 #include "net/errand.h"
 #include "net/meter.h"
+#include "net/route.h"
 #include "net/screen.h"
 #include "net/skim.h"
 
@@ -31,7 +32,8 @@ static void walk(struct span value, int depth)
 
 static void check_json(struct span json)
 {
-    struct request request = {.url.rest = span_of("/chat/completions?list")};
+    struct route route = {0};
+    struct request request = {.route = &route, .url.rest = span_of("/chat/completions?list")};
     struct refusal refusal;
     walk(json, 0);
     const char *errand = errand_find(json);

@@ -27,12 +27,12 @@ static void check_call(const struct call_report *call)
 /* All that net_binding.c takes for granted. */
 static void check_event(const struct proxy_event *event)
 {
-    REQUIRE((unsigned)event->type <= PROXY_LOST);
+    REQUIRE((unsigned)event->type <= PROXY_QUESTION);
     REQUIRE_TEXT(event->code);
     REQUIRE_TEXT(event->method);
     REQUIRE_TEXT(event->path);
     REQUIRE_TEXT(event->message);
-    if (event->type == PROXY_NETWORK)
+    if (event->type == PROXY_NETWORK || event->type == PROXY_QUESTION)
         REQUIRE_TEXT(event->target.host);
     else if (event->type != PROXY_LOST)
         REQUIRE(event->route < ROUTE_COUNT);
