@@ -131,7 +131,8 @@ void call_proceed(const struct call *call)
     ioctl(call->source, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-bool call_return_fd(const struct call *call, int fd, bool close_on_exec)
+/* The descriptor's number in the caller, or a negated errno. */
+static int add_fd(const struct call *call, int fd, bool close_on_exec)
 {
     struct seccomp_notif_addfd gift = {
         .id = call->notice.id,
@@ -139,8 +140,21 @@ bool call_return_fd(const struct call *call, int fd, bool close_on_exec)
         .newfd_flags = close_on_exec ? O_CLOEXEC : 0,
     };
     int number = ioctl(call->source, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
-    call_return(call, number < 0 ? -errno : number);
+    return number < 0 ? -errno : number;
+}
+
+bool call_return_fd(const struct call *call, int fd, bool close_on_exec)
+{
+    int number = add_fd(call, fd, close_on_exec);
+    call_return(call, number);
     return number >= 0;
+}
+
+void call_hand_over_fd(const struct call *call, int fd, bool close_on_exec)
+{
+    int number = add_fd(call, fd, close_on_exec);
+    close(fd);
+    call_return(call, number);
 }
 
 struct fd_path fd_path(int fd)

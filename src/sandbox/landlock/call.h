@@ -33,10 +33,12 @@ int call_resolve(const struct call *call, int folder, const char *path, bool fol
 /* The number after `label` in one of the caller's files in /proc, or -1. It may be octal. */
 int call_look_up(const struct call *call, const char *file, const char *label);
 
-/* A call gets one of these three answers. */
+/* A call gets one of these answers. */
 void call_return(const struct call *call, long result);
 void call_proceed(const struct call *call);
 bool call_return_fd(const struct call *call, int fd, bool close_on_exec);
+/* Closes `fd` before the caller goes on: a file that we had open for writing could not be run. */
+void call_hand_over_fd(const struct call *call, int fd, bool close_on_exec);
 
 /* A path that leads to what one of our descriptors has open, whatever has been renamed since. */
 struct fd_path {

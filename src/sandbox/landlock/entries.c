@@ -188,8 +188,7 @@ static void answer_entry_call(const struct call *call, const struct entry_call *
     if (result == LEFT_TO_LANDLOCK) {
         call_proceed(call);
     } else if (shape->action == ENTRY_OPEN && result >= 0) {
-        call_return_fd(call, result, flags & O_CLOEXEC);
-        close(result);
+        call_hand_over_fd(call, result, flags & O_CLOEXEC);
     } else {
         call_return(call, result);
     }
