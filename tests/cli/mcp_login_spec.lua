@@ -224,6 +224,16 @@ describe("a run with a remote MCP server", function()
     assert.equal(2, server:control().refreshes)
   end)
 
+  it("names the remedy if the agent's first request is turned down", function()
+    sign_in()
+    local job, cwd = start("pause 1; mcp a; sleep 600")
+    during(job, cwd, "1", function()
+      server:control({ is_revoked = true })
+    end)
+    local detail = job:wait():expect(1).ending.detail
+    assert.matches("turned down the login; run agentrun mcp login " .. server.url, detail, 1, true)
+  end)
+
   it("keeps the login when a refresh fails", function()
     sign_in()
     expire()

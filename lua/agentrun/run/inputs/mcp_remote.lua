@@ -205,6 +205,9 @@ function Remote:observe(event)
     return nil
   end
   self.has_answered = true
+  if event.status == 401 and self:uses_oauth() then
+    return "it turned down the login; run " .. logins.command(self.server.url)
+  end
   return event.status >= 300 and (event.message or ("it answered HTTP " .. event.status)) or nil
 end
 
