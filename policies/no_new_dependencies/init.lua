@@ -3,16 +3,35 @@ local author = require("agentrun.policy.author")
 local manifests = require("agentrun.policies.no_new_dependencies.manifests")
 local offences = require("agentrun.policy.offences")
 local read = require("agentrun.policies.no_new_dependencies.read")
+local registries = require("agentrun.policies.no_new_dependencies.registries")
+local tables = require("agentrun.tables")
+
+--- A first lock file has nothing to be compared with, so only its unusual sources count.
+---@param run agentrun.Run
+---@param path string
+---@param kind dependencies.Kind
+---@param names string[]
+---@return string[]
+local function unusual_sources(run, path, kind, names)
+  local usual
+  return tables.collect(names, function(name)
+    if not read.names_source(name) then
+      return nil
+    end
+    usual = usual or kind.ecosystem == "npm" and registries.of_npm(run.before, path) or {}
+    return not usual[name] and name or nil
+  end)
+end
 
 --- What the changed manifests declare in one tree. They are taken together, so that a dependency
 --- may move from one to another.
----@param tree agentrun.Run|agentrun.Before
+---@param run agentrun.Run
 ---@param changes agentrun.Change[]
----@param absent "added"|"deleted" the kind of change whose file this tree lacks
+---@param absent "added"|"deleted" the kind of change whose file that tree lacks
 ---@return table<string, string>? found a description, by ecosystem and name
 ---@return string? problem
-local function declared_in(tree, changes, absent)
-  local found = {}
+local function declared_in(run, changes, absent)
+  local tree, found = absent == "added" and run.before or run, {}
   for _, change in ipairs(changes) do
     local kind = change.kind ~= absent and manifests.kind_of(change.path)
     if kind then
@@ -24,14 +43,13 @@ local function declared_in(tree, changes, absent)
       if not names then
         return nil, ("%s are unknown: %s"):format(change.path, problem)
       end
-      -- What was only locked before is new to a manifest. A first lock file has nothing to be
-      -- compared with, so only its sources count.
+      if kind.is_lock and change.kind == "added" then
+        names = unusual_sources(run, change.path, kind, names)
+      end
+      -- What was only locked before is new to a manifest.
       local group = kind.ecosystem .. (kind.is_lock and " lock " or " ")
-      local is_first = kind.is_lock and change.kind == "added"
       for _, name in ipairs(names) do
-        if not is_first or read.names_source(name) then
-          found[group .. name] = ("%s (%s)"):format(name, change.path)
-        end
+        found[group .. name] = ("%s (%s)"):format(name, change.path)
       end
     end
   end
@@ -46,7 +64,7 @@ local function check(run, changes)
   if not new then
     return false, "the dependencies in " .. problem
   end
-  local old, old_problem = declared_in(run.before, changes, "added")
+  local old, old_problem = declared_in(run, changes, "added")
   if not old then
     return false, "the earlier dependencies in " .. old_problem
   end

@@ -1,6 +1,7 @@
 -- run.before, and the policies that compare with the old tree.
 local fs = require("support.fs")
 local git = require("support.git")
+local need = require("support.need")
 local probe = require("support.probe_agent")
 
 local FILES = { code = "TODO\nTODO\n", [".gitignore"] = "built\n" }
@@ -157,5 +158,32 @@ describe("proves_fix", function()
     run("touch fixed", { "--policy=proves_fix", "--check=test -e fixed" }):expect(0)
     local result = run("touch fixed", { "--policy=proves_fix", "--check=true" }):expect(1)
     assert.matches("nothing shows a fix %(", result.ending.detail)
+  end)
+end)
+
+describe("a first lock file of npm's", function()
+  --- The agent locks a package from a registry, which a shell word gives.
+  local function lock_from(registry, first)
+    need("node")
+    local script = ([[
+url=%s; %s
+printf '{"packages": {"node_modules/a": {"resolved": "%%sa/-/a-1.0.0.tgz"}}}' "$url" \
+  >web/package-lock.json]]):format(registry, first or "")
+    return (
+      run(script, { "--policy=no_new_dependencies" }, nil, {
+        ["web/package.json"] = '{ "dependencies": { "a": "1" } }',
+        ["web/.npmrc"] = "registry=https://example.com/npm\n",
+      })
+    )
+  end
+
+  it("may name npm's own registry, or the project's", function()
+    lock_from("$(npm config get registry --no-update-notifier)"):expect(0)
+    lock_from("https://example.com/npm/"):expect(0)
+  end)
+
+  it("may not name one that the agent has set", function()
+    local result = lock_from("https://other.example.com/", 'echo "registry=$url" >web/.npmrc')
+    assert.matches("the registry https://other.example.com", result:expect(1).ending.detail)
   end)
 end)
