@@ -64,6 +64,7 @@ for _, runtime in ipairs(require("agentrun.base.tables").concat(runtimes, slow))
       talk:say("Go on.")
       local run = talk:finish():expect(0)
       assert.same({ 1, 1 }, { #run:all("tool_start"), #run:all("tool") })
+      assert.is_true(run:first("tool").cut_off)
     end)
 
     it("asks, streams, survives an interrupt, remembers, and replays", function()

@@ -88,7 +88,11 @@ scenario("is interrupted in a tool, and leaves nothing running", function(runtim
     return fs.exists(job.cwd .. "/started")
   end)
   job:signal("INT")
-  assert.same({ 130, "interrupted", "signal", false }, verdict(job:wait()))
+  local run = job:wait()
+  assert.same({ 130, "interrupted", "signal", false }, verdict(run))
+  for _, tool in ipairs(run:all("tool")) do
+    assert.is_true(tool.cut_off)
+  end
   assert.same({}, process.find("sleep 7654"))
   server:stop()
 end)

@@ -1,5 +1,6 @@
 -- The inspector, in Chromium.
 local browser = require("support.browser")
+local formats = require("support.formats")
 local fs = require("support.fs")
 local serve = require("support.serve")
 
@@ -133,6 +134,31 @@ describe("the inspector", function()
     server:restart()
     page:see(".diff ins", "a line")
   end)
+
+  it(
+    "calls an interrupted command cut off, whatever the runtime says, as the report does",
+    function()
+      local COMMAND = [[
+      local call = { sessionUpdate = "tool_call", toolCallId = %q, status = "in_progress" }
+      call.title = call.toolCallId
+      update(call) %s call.status = %q update(call) return "cancelled"
+    ]]
+      local session = serve.talking():create("s")
+      local page = open(session)
+      for _, status in ipairs({ "failed", "completed" }) do
+        session:say(COMMAND:format("it " .. status, "wait()", status))
+        page:see(".row.tool:has(.spinner)", "it " .. status)
+        page:click("button", "Interrupt")
+        assert.matches("cut off", page:see(".row.tool.problem", "it " .. status))
+      end
+      session:say(COMMAND:format("left alone", "", "failed"), { finish = true })
+      assert.matches("error", page:see(".row.tool.problem", "left alone"))
+
+      page:see(".verdict")
+      local report = formats.render("html", session:get("/run/events").events)
+      assert.matches(">cut off<.*>interrupted<.*>cut off<.*>interrupted<.*>error<", report)
+    end
+  )
 
   it("queues a prompt, interrupts a turn and stops a run", function()
     local page = open(serve.talking():create("s"))

@@ -37,6 +37,7 @@ local ledger = {}
 ---@field outbox string[] what is still to be sent to the runtime
 ---@field observer? fun(call: table): boolean? sees each call first; true keeps it from the ledger
 ---@field complete_side_call? fun(counts: agentrun.Counts) may correct a subagent's usage
+---@field halted? async.Future done once the runtime is being stopped, which makes its tools fail
 ---@field subagent_count integer
 ---@field ended_subagent_count integer
 ---@field package publish fun(event: agentrun.Event)
@@ -148,6 +149,7 @@ function APPLY.tool_end(book, call)
     call.kind, call.duration_ms = started.kind, system.monotonic_ms() - tool.started_ms
     call.denied = call.denied or tool.denied or false
     call.error = not call.denied and call.error
+    call.cut_off = call.cut_off or call.error and book.halted and book.halted.done or nil
     book.tools[call.id] = nil
     if not call.parent and (call.kind == "shell" or call.kind == "edit") then
       book.last_action = { input = started.input, output = call.output }

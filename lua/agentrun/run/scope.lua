@@ -154,6 +154,7 @@ function scope.new(request)
   end)
   self.findings = findings.new(self.redactor)
   self.stop = stop.new(self.findings)
+  self.ledger.halted = self.stop.halted
   self.log = log.new(self.ledger, self.publisher, self.redactor)
   self.workers = workers.new(self.log, self.stop, self.closers)
   return self

@@ -306,6 +306,13 @@ function CALLS.tool_start(talk, call)
   talk.deltas:flush("reasoning", call.parent)
 end
 
+--- One runtime reports a command that it has aborted as failed, and another as a success.
+function CALLS.tool_end(talk, call)
+  if talk.exchange and talk.exchange.is_interrupted then
+    call.cut_off, call.error = true, call.error or nil
+  end
+end
+
 function CALLS.permission(talk, call)
   talk.requests:permission(call)
 end

@@ -24,6 +24,7 @@ local COLORS = 6
 local GROUP_ROWS = 100
 
 local FILTERS = { "All", "Messages", "Tools", "Problems" }
+local MILD_PROBLEMS = { warning = true, interrupted = true }
 local TOOL_KINDS =
   { shell = true, read = true, edit = true, search = true, fetch = true, mcp = true }
 
@@ -139,7 +140,7 @@ function take.tool(state, event)
     or event.cut_off and "cut off"
     or event.error and "error"
     or nil
-  row.meta = units.duration(event.duration_ms)
+  row.meta = not event.cut_off and units.duration(event.duration_ms) or nil
   if tool.input or output ~= "" then
     set_body(
       state,
@@ -219,7 +220,7 @@ end
 
 function take.exchange_end(state, event)
   if event.status ~= "finished" then
-    local title, problem = field.line(event.detail), "failed"
+    local title, problem = field.line(event.detail), field.word(event.status)
     add_row(state, nil, { class = "event", kind = "exchange", title = title, problem = problem })
   end
 end
@@ -268,7 +269,7 @@ local function row_element(state, row)
     ".",
     row.class,
     row.problem and "problem",
-    row.problem == "warning" and "mild",
+    MILD_PROBLEMS[row.problem] and "mild",
     depth > 0 and "depth-" .. depth
   )
   return parts.row(classes, {
