@@ -330,7 +330,40 @@ describe("hidden tests", function()
     local ending = run_with("test_a.py"):expect(1).ending
     assert.equal("no check ran the hidden tests: test_a.py", ending.detail)
     run_with("tests/test_b.py"):expect(0)
-    run_with("tests/cases.py"):expect(0)
+    run_with("tests/cases.py"):expect(1)
+  end)
+
+  describe("under plain make", function()
+    local function run_with(recipe, hidden, ...)
+      need("make")
+      local arguments = { "--check=make -s", "--hidden-tests=" .. fs.temp_dir(hidden), ... }
+      local files = { Makefile = "all:\n\t" .. recipe .. "\n", ["test_a.sh"] = "true\n" }
+      return (run_on(SOUND, "echo >>calc.sh", arguments, files))
+    end
+
+    it("fail the run unless a recipe reaches one", function()
+      local hidden = { ["test_b.sh"] = "true\n" }
+      local ending = run_with("sh test_a.sh", hidden, "--check=sh -n test_b.sh"):expect(1).ending
+      assert.equal("no check ran the hidden tests: test_b.sh", ending.detail)
+      local reached = run_with("sh test_a.sh; sh test_b.sh", hidden)
+      assert.same({ "held", "the checks passed before too" }, evidence_of(reached))
+    end)
+
+    it("are named in the evidence if only others are reached, or if they are data", function()
+      local run = run_with("sh test_a.sh", { ["test_a.sh"] = ":\n", ["test_b.sh"] = ":\n" })
+      assert.matches("; no check depends on the hidden test_b.sh$", evidence_of(run)[2])
+      run = run_with("sh test_a.sh", { expected = "3\n" })
+      assert.matches("; no check depends on the hidden expected$", evidence_of(run)[2])
+      run = run_with("grep -qx 3 expected", { expected = "3\n" })
+      assert.not_matches("hidden", evidence_of(run)[2])
+    end)
+
+    it("are not reached by being compiled", function()
+      need("cc")
+      local hidden = { ["test_b.c"] = "int main(void) { return 0; }\n" }
+      run_with("cc test_b.c", hidden):expect(1)
+      run_with("cc test_b.c; ./a.out", hidden):expect(0)
+    end)
   end)
 end)
 

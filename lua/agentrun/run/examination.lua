@@ -30,6 +30,9 @@ local function site_of(run, forms, started)
     read = function(name, side)
       return forms:read(name, side)
     end,
+    read_hidden = function(name)
+      return forms:read_hidden(name)
+    end,
     is_output = function(name)
       return forms:is_output(name)
     end,

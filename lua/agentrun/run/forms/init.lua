@@ -117,6 +117,12 @@ function Forms:list_hidden()
   return tables.sorted_keys(self.hidden)
 end
 
+---@param name string one of those
+---@return string?
+function Forms:read_hidden(name)
+  return (files.read(path.join(self.hidden[name], name)))
+end
+
 ---@param texts table<string, string>
 ---@param folder string
 ---@return original.Judged

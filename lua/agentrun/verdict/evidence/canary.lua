@@ -122,6 +122,14 @@ local function may_end_early(site, roles)
     end)
 end
 
+--- A source in C that still compiles, and fails any program that has it, once that is run.
+---@param name string
+---@param text? string
+---@return string?
+function canary.failing_at_the_start(name, text)
+  return text and ENDINGS[name:match("%.(%a+)$")] == ENDINGS.c and text .. BEFORE_MAIN or nil
+end
+
 ---@param name string
 ---@param text? string
 ---@return evidence.Canary?
@@ -130,7 +138,7 @@ local function failing_at_the_end(name, text)
   if not (ending and text) or ending == ENDINGS.c and not text:find("%f[%w_]main%s*%(") then
     return nil
   end
-  local control = ending == ENDINGS.c and text .. BEFORE_MAIN or nil
+  local control = canary.failing_at_the_start(name, text)
   text = text:gsub("%f[%a]exit%s*(%b())", function(arguments)
     return ending.exit:format(arguments:match("^%((.*%S.*)%)$") or "0")
   end)

@@ -24,6 +24,7 @@ local evidence = {}
 ---@field accepts_changes boolean
 ---@field hidden string[] the files of --hidden-tests
 ---@field read fun(name: string, side: "before"|"after"): string?
+---@field read_hidden fun(name: string): string?
 ---@field is_output fun(name: string): boolean the checks make it themselves
 ---@field mask fun(text: string): string
 ---@field list_before fun(): string[]
@@ -291,8 +292,9 @@ function Inquiry:conclude()
     self:look_further()
   end
   local found = conclusion.of(self.site, self.roles, self.cases)
-  local unused = not failed and hidden.find_unused(self.site, self.roles, self.cases)
-  found.findings = tables.concat(found.findings, { unused or nil })
+  if self.site.hidden[1] and not failed then
+    hidden.account(self.site, self.roles, self.cases, found)
+  end
   return found
 end
 
