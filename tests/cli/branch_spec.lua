@@ -140,26 +140,6 @@ describe("--branch", function()
     assert.equal("main", branches(cwd))
   end)
 
-  it("leaves the draft of a run that is killed, for as long as its record lasts", function()
-    local cwd, home, tmp = git.repository({ a = "" }), user(), fs.temp_dir()
-    local options = { cwd = cwd, home = home, env = { TMPDIR = tmp } }
-    local script = [[echo work > b; say '{"usage":{"input_tokens":1}}'; sleep 100]]
-    local job = probe.start(script, { "--branch=work" }, options)
-    local record = home .. "/.local/state/agentrun/runs/" .. job:wait_for("start").run_id
-    job:wait_for("usage")
-    job:signal("KILL")
-    job:wait()
-    local draft = fs.read(record .. "/branch/draft")
-    probe.run("true", {}, options):expect(0)
-    local later =
-      agentrun.run({ "apply", record:match("[^/]+$"), "--branch=work", "--yes" }, options)
-    assert.truthy(later.stderr:find(draft, 1, true), later.stderr)
-    assert.equal("work\n", fs.read(draft .. "/b"))
-    shell.run("rm", "-r", record)
-    probe.run("true", {}, options):expect(0)
-    assert.falsy(fs.exists(draft))
-  end)
-
   it("works in a linked worktree of a shallow clone, and says so in text", function()
     local origin, clone = git.commit(git.repository({ a = "" }), { b = "" }), fs.temp_dir()
     local cwd = fs.temp_dir() .. "/linked"

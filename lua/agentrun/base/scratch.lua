@@ -93,6 +93,25 @@ function scratch.create(workdir)
   return (setmetatable({ path = folder, lock = lock }, Scratch))
 end
 
+--- Takes over a folder that has outlived its run. It stays unless `release` is called.
+---@param folder string
+---@return agentrun.Scratch|false? scratch false while another process has it, and nil if it is gone
+function scratch.reclaim(folder)
+  local status = fs.lstat(folder)
+  local is_ours = status and status.type == "directory" and status.uid == system.uid
+  local lock = is_ours and fs.open_beneath(folder, LOCK)
+  if lock and not fs.try_lock(lock) then
+    lock:close()
+    return false
+  end
+  return lock and setmetatable({ path = folder, lock = lock, kept = true }, Scratch) or nil
+end
+
+--- Has a reclaimed folder removed when it is closed, unless it was left for the user to look at.
+function Scratch:release()
+  self.kept, self.is_bulky = files.is_file(path.join(self.path, KEEP)), true
+end
+
 --- Makes a folder inside.
 ---@param name string
 ---@return string?, string?

@@ -6,6 +6,7 @@ local fd = require("agentrun.core.fd")
 local fs = require("agentrun.core.fs")
 local make_branch = require("agentrun.run.branch.from_record")
 local origin = require("agentrun.run.history.origin")
+local past_work = require("agentrun.cli.past_work")
 local path = require("agentrun.base.path")
 local quote = require("agentrun.project.git.quote")
 local units = require("agentrun.report.formats.common.units")
@@ -76,9 +77,7 @@ end
 ---@param options cli.ApplyOptions
 ---@return true?, string?
 local function may_have_branch(past, options)
-  if not works.is_kept(past.folder) and works.left_draft(past.folder) then
-    return true -- The attempt says where its files are.
-  elseif past.has_leak then
+  if past.has_leak then
     local text = "run %s wrote a secret into its changes, so they cannot be committed. "
       .. "Read agentrun diff %s, then start a new run"
     return nil, text:format(past.id, past.id)
@@ -136,9 +135,9 @@ end
 ---@return integer exit_code
 return function(options)
   local here = fs.realpath(".") or "."
-  local past, missing = origin.find(options.id, here)
+  local past, exit_code = past_work(options.id, here)
   if not past then
-    return give_up(missing)
+    return exit_code
   elseif past.status == "running" then
     return give_up(("run %s is still going; wait for it, or stop it"):format(past.id))
   end

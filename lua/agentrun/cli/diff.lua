@@ -5,6 +5,7 @@ local fd = require("agentrun.core.fd")
 local fs = require("agentrun.core.fs")
 local host = require("agentrun.base.host")
 local origin = require("agentrun.run.history.origin")
+local past_work = require("agentrun.cli.past_work")
 local patch = require("agentrun.base.text.patch")
 local quote = require("agentrun.project.git.quote")
 local terminal = require("agentrun.base.text.terminal")
@@ -126,13 +127,9 @@ local function print_stat(file, paint)
   put(("%s  %s\n"):format(units.plural(#rows, "file"), counts(added, removed)))
 end
 
----@param options { id: string?, stat: boolean? }
+---@param past agentrun.PastRun
 ---@return file*?, string?
-local function open_patch(options)
-  local past, message = origin.find(options.id, fs.realpath(".") or ".")
-  if not past then
-    return nil, message
-  end
+local function open_patch(past)
   local name, missing = origin.patch(past)
   if not name then
     return nil, missing
@@ -143,7 +140,11 @@ end
 ---@param options { id: string?, stat: boolean? }
 ---@return integer exit_code
 return function(options)
-  local file <close>, message = open_patch(options)
+  local past, exit_code = past_work(options.id, fs.realpath(".") or ".")
+  if not past then
+    return exit_code
+  end
+  local file <close>, message = open_patch(past)
   if not file then
     console.err(("agentrun: %s\n"):format(message))
     return 1

@@ -32,6 +32,7 @@ local ledger = {}
 ---@field tokens integer
 ---@field second agentrun.Usage that of the agents which policies have asked
 ---@field session_id? string
+---@field on_session? fun(id: string) hears when the runtime names another session
 ---@field last_action? ledger.Action since the last prompt
 ---@field done boolean the runtime has said that nothing more will come
 ---@field outbox string[] what is still to be sent to the runtime
@@ -120,6 +121,9 @@ function APPLY.prompt(book, call)
 end
 
 function APPLY.session(book, call)
+  if book.on_session and call.id ~= book.session_id then
+    book.on_session(call.id)
+  end
   book.session_id = call.id
 end
 

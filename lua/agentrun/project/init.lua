@@ -6,6 +6,7 @@ local lazy_require = require("agentrun.base.lazy_require")
 local paths = require("agentrun.base.path")
 local range = require("agentrun.project.git.range")
 local recordings = require("agentrun.project.undo.recording")
+local snapshots = require("agentrun.project.snapshot")
 local take = require("agentrun.project.snapshot.take")
 
 local befores = lazy_require("agentrun.project.before")
@@ -35,10 +36,10 @@ local project = {}
 ---@field snapshot project.Snapshot
 ---@field undo? undo.Recording
 ---@field before? project.Before if the work began in an earlier run
----@field package context project.Context
+---@field context project.Context
 ---@field package latest? project.Changes
 ---@field package remade? table<string, integer> the inodes of the git folders that were put back
----@field package excused table<string, string>
+---@field excused table<string, string> the stamps of the new files that are no change
 local Baseline = {}
 Baseline.__index = Baseline
 
@@ -175,6 +176,15 @@ function project.note(context, keeps_objects)
       take(context, { folder = folder, is_for_patch = true, keeps_objects = keeps_objects })
     return setmetatable({ context = context, snapshot = snapshot, excused = {} }, Baseline)
   end)
+end
+
+--- Measures against what another process has noted in the store, and leaves that there.
+---@param context project.Context
+---@param excused table<string, string>
+---@return project.Baseline
+function project.reopen(context, excused)
+  local snapshot = snapshots.open(paths.join(context.store, "snapshot"))
+  return setmetatable({ context = context, snapshot = snapshot, excused = excused }, Baseline)
 end
 
 --- Recalls the project as it was before a run that is continued in place.

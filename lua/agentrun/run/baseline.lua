@@ -158,6 +158,25 @@ local function tell_omitted(run, measured)
   end
 end
 
+--- Measures the changes, and masks the secrets in their patch.
+---@param baseline project.Baseline
+---@param redactor agentrun.Redactor
+---@param options project.Measure
+---@return project.Changes
+---@return string masked_patch_path
+function baselines.measure_masked(baseline, redactor, options)
+  options.finds_secret = not redactor:is_empty()
+      and function(read_chunk)
+        return redactor:finds_in(read_chunk)
+      end
+    or nil
+  local measured = failure.unless("protected", baseline:measure(options))
+  if not measured.shows_secret then
+    return measured, measured.patch_path
+  end
+  return measured, (failure.unless("protected", mask_patch(measured.patch_path, redactor)))
+end
+
 --- Measures the changes. A patch that would hold a secret fails the run, and is masked.
 ---@param run agentrun.RunState
 ---@param baseline project.Baseline
@@ -165,17 +184,10 @@ end
 ---@return project.Changes
 ---@return string masked_patch_path
 function baselines.measure(run, baseline, only)
-  local redactor = run.redactor
-  local measured = failure.unless(
-    "protected",
-    baseline:measure({
-      only = only,
-      max_file_bytes = run.config.values.patch and MAX_DELIVERED_FILE_BYTES,
-      finds_secret = not redactor:is_empty() and function(read_chunk)
-        return redactor:finds_in(read_chunk)
-      end or nil,
-    })
-  )
+  local measured, patch_path = baselines.measure_masked(baseline, run.redactor, {
+    only = only,
+    max_file_bytes = run.config.values.patch and MAX_DELIVERED_FILE_BYTES,
+  })
   local detail
   if measured.leaks[1] then
     detail = "the patch would hold a secret of this run, in %s"
@@ -191,10 +203,6 @@ function baselines.measure(run, baseline, only)
       advice = handover.place(run.config) == "workdir" and SECRET_ADVICE or DRAFT_SECRET_ADVICE,
       fixed = true,
     })
-  end
-  local patch_path = measured.patch_path
-  if measured.shows_secret then
-    patch_path = failure.unless("protected", mask_patch(patch_path, redactor))
   end
   if measured.omitted[1] then
     tell_omitted(run, measured)

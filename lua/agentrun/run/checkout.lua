@@ -20,6 +20,7 @@ local forms = lazy_require("agentrun.run.forms")
 local frozen_drafts = lazy_require("agentrun.project.draft.frozen")
 local history = lazy_require("agentrun.run.history")
 local judging = lazy_require("agentrun.run.judging")
+local rescue_notes = lazy_require("agentrun.run.rescue.note")
 local project = lazy_require("agentrun.project")
 
 local checkout = {}
@@ -40,6 +41,7 @@ local SEED = "checks-seed"
 ---@field package is_prepared? boolean the setup is over, and the baseline is the agent's
 ---@field package patch_path? string unmasked
 ---@field package history_failure? string
+---@field package note? rescue.Writer
 ---@field package checks_folder? string
 ---@field package checks_confined? agentrun.RunSandbox
 ---@field package clean_draft? project.Draft
@@ -175,7 +177,7 @@ function Checkout:make_draft(range)
   end
   local draft = failure.unless("setup", project.draft(context, self:folder("draft"), selection))
   if self.run.branch then
-    self.run.branch:attach(self:changes_context(config.workdir, "branch"), draft, self.scratch)
+    self.run.branch:attach(self:changes_context(config.workdir, "branch"), draft)
   end
   return draft
 end
@@ -313,6 +315,15 @@ function Checkout:mark_start()
   self.masked_patch_path, self.is_prepared = false, true
 end
 
+--- Call it before the agent starts: from now on, work in a draft outlives a kill.
+---@param job agentrun.Job
+function Checkout:prepare_rescue(job)
+  local guarded = self.confined.guarded
+  if guarded.layout.draft and self.run.history and not self.history_failure then
+    self.note = rescue_notes.begin(self.run, job, guarded, assert(self.baseline).context.store)
+  end
+end
+
 ---@package
 function Checkout:keep_original()
   local layout = self.confined.guarded.layout
@@ -415,6 +426,9 @@ function Checkout:measure()
   if run.branch then
     run.branch:keep(measured)
   end
+  if self.note then
+    self.note:update({ is_measured = true })
+  end
   if self.forms and not run.stop.halted.done then
     self.forms:note_delivery(measured)
   end
@@ -455,6 +469,9 @@ end
 function Checkout:start_over()
   local confined, root = self.confined, self.scratch.path
   failure.unless("protected", assert(self.baseline):excuse_new_files())
+  if self.note then
+    self.note:reopen(assert(self.baseline).excused)
+  end
   for _, name in ipairs({ "checks", "clean", "clean-checks" }) do
     failure.unless("sandbox", fs.remove_tree(path.join(root, name)))
   end

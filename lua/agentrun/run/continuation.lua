@@ -16,6 +16,7 @@ local tables = require("agentrun.base.tables")
 local time = require("agentrun.base.time")
 
 local applications = lazy_require("agentrun.run.history.applications")
+local rescue = lazy_require("agentrun.run.rescue")
 local undos = lazy_require("agentrun.project.undo")
 
 local continuation = {}
@@ -149,11 +150,15 @@ local function find_past(request)
   end
   local name = request.runtime and (runtimes.full_name(request.runtime, {}) or request.runtime)
   local function fits(past)
-    return not name or past.runtime == name and (handover.read(past) or {}).session_id ~= nil
+    return not name
+      or past.runtime == name
+        and (history.needs_rescue(past) or (handover.read(past) or {}).session_id ~= nil)
   end
   local past, problem = origin.find(request.id, host.cwd, fits)
   if not past and name then
     problem = ("there is no conversation with %s to continue here; leave out -c"):format(name)
+  elseif past and history.needs_rescue(past) then
+    past, problem = rescue(past)
   end
   return (failure.unless("usage", past, problem))
 end

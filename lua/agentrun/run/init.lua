@@ -106,6 +106,9 @@ local function set_up(run, checkout, job)
   if checkout.forms then
     checkout.forms:run_before()
   end
+  if job then
+    checkout:prepare_rescue(job)
+  end
 end
 
 --- A step that raises ends the run, unless it is under `attempt`. Then it halts the run, and the

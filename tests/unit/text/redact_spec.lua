@@ -54,3 +54,16 @@ describe("redact", function()
     end
   end)
 end)
+
+describe("a redactor of fingerprints", function()
+  it("masks the same values, however a stream is cut, and holds none of them", function()
+    local prints = redact.new({ "hunter2-hunter2" }):fingerprints()
+    assert.not_matches("hunter", require("agentrun.core.json").encode(prints))
+    local text = "a hunter2-hunter2 b hunter3-hunter2"
+    for cut = 0, #text do
+      local mask = redact.new({}, prints):stream()
+      local masked = mask(text:sub(1, cut)) .. mask(text:sub(cut + 1)) .. mask()
+      assert.equal("a [redacted] b hunter3-hunter2", masked)
+    end
+  end)
+end)

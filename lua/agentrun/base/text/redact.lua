@@ -1,11 +1,14 @@
 -- Masks known values in text and in streams.
 
+local system = require("agentrun.core.system")
+
 local redact = {}
 
 local MASK = "[redacted]"
 redact.MASK = MASK
 
 local MAX_NAME_BYTES = 64
+local SALT_BYTES, PRINT_ENDING_BYTES = 16, 2
 
 local SHORT_ESCAPES = {
   ['"'] = '\\"',
@@ -40,8 +43,13 @@ local function escape(character)
 end
 
 --- One spelling of a value. A search stops at every copy of its first byte, so it looks for an
---- ending that begins with a rare one.
----@alias redact.Needle { text: string, ending: string }
+--- ending that begins with a rare one. A fingerprint has a salted digest in place of the text.
+---@class redact.Needle
+---@field size integer
+---@field ending string
+---@field text? string
+---@field salt? string
+---@field digest? string
 
 --- A value as it may stand inside a JSON string.
 ---@alias redact.Spelling { text: string, value: string }
@@ -72,7 +80,7 @@ function Redactor:add(value)
     end
     if spelling ~= "" and not self.known[spelling] then
       local ending = spelling:match("[JKQXZjqz]....+") or spelling:match("[%u%d]....+") or spelling
-      self.needles[#self.needles + 1] = { text = spelling, ending = ending }
+      self.needles[#self.needles + 1] = { text = spelling, size = #spelling, ending = ending }
       self.known[spelling] = true
     end
   end
@@ -93,6 +101,16 @@ function Redactor:withhold(value, name)
   return self.stand_ins[value]
 end
 
+---@param needle redact.Needle
+---@param text string
+---@return boolean
+local function is_needle(needle, text)
+  if needle.digest then
+    return needle.digest == system.sha256(needle.salt .. text)
+  end
+  return text == needle.text
+end
+
 --- Where the needles occur, in order, or nil if nowhere.
 ---@param needles redact.Needle[]
 ---@param text string
@@ -101,10 +119,10 @@ local function find_all(needles, text)
   local spans
   for index = 1, #needles do
     local needle = needles[index]
-    local found, last = text:find(needle.ending, #needle.text - #needle.ending + 1, true)
+    local found, last = text:find(needle.ending, needle.size - #needle.ending + 1, true)
     while found do
-      local first = last - #needle.text + 1
-      if text:sub(first, last) == needle.text then
+      local first = last - needle.size + 1
+      if is_needle(needle, text:sub(first, last)) then
         spans = spans or {}
         spans[#spans + 1] = { first = first, last = last }
       end
@@ -152,10 +170,11 @@ end
 local function partial_start(needles, text)
   local start = #text + 1
   for _, needle in ipairs(needles) do
-    local initial = needle.text:sub(1, 1)
-    local at = text:find(initial, math.max(1, #text - #needle.text + 2), true)
+    local known = needle.text or "" -- Anything may begin a value of which there is only a digest.
+    local initial = known:sub(1, 1)
+    local at = text:find(initial, math.max(1, #text - needle.size + 2), true)
     while at and at < start do
-      if text:sub(at) == needle.text:sub(1, #text - at + 1) then
+      if known == "" or text:sub(at) == known:sub(1, #text - at + 1) then
         start = at
       end
       at = text:find(initial, at + 1, true)
@@ -222,11 +241,24 @@ function Redactor:finds_in(read_chunk)
   return false
 end
 
+--- What a later process needs in order to mask the same values, without being told them.
+---@return redact.Needle[]
+function Redactor:fingerprints()
+  local prints, salt = {}, system.random_hex(SALT_BYTES)
+  for index, needle in ipairs(self.needles) do
+    local text = assert(needle.text)
+    local ending, digest = text:sub(-PRINT_ENDING_BYTES), system.sha256(salt .. text)
+    prints[index] = { size = needle.size, ending = ending, salt = salt, digest = digest }
+  end
+  return prints
+end
+
 ---@param values? string[]
+---@param fingerprints? redact.Needle[] of further ones
 ---@return agentrun.Redactor
-function redact.new(values)
+function redact.new(values, fingerprints)
   local redactor = setmetatable({
-    needles = {},
+    needles = fingerprints or {},
     known = {},
     in_json = {},
     known_in_json = {},

@@ -38,7 +38,7 @@ end
 ---@param stage branch.Stage
 ---@return string? head nil if it is that parent
 local function fetch_head(stage)
-  local tools, git_dir = stage:open_tools(), stage.draft.root .. "/.git"
+  local tools, git_dir = stage:open_tools(), stage.root .. "/.git"
   local env = stage.borrowing
   local lookup = { "rev-parse", "--verify", "HEAD^{commit}", env = env }
   local head = tools:run(git.command(git_dir, lookup)):match("^%x+")

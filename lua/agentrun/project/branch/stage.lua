@@ -23,12 +23,12 @@ local LFS_HEADER = "version https://git-lfs.github.com/spec/v1\n"
 
 ---@class branch.Stage
 ---@field base string the commit that the draft began as
----@field draft project.Draft
+---@field root string the draft's
 ---@field parent string the commit that the new ones follow
 ---@field blank string
 ---@field borrowing table<string, string> variables by which git finds the user's objects
 ---@field package advances? string the branch whose tip that is
----@field package context project.Context
+---@field context project.Context
 ---@field package config git.Config the user's
 ---@field package run_folder string
 ---@field package tools? git.Tools while it is in use
@@ -43,7 +43,7 @@ end
 
 ---@return git.Tools
 function Stage:open_tools()
-  local paths = { read = { self.draft.root }, write = { self.context.store } }
+  local paths = { read = { self.root }, write = { self.context.store } }
   self.tools = self.tools or git.tools(self.context.open_box, paths)
   return self.tools
 end
@@ -64,7 +64,7 @@ function Stage:ask(arguments)
     or self.config:get("core.autocrlf") == "input"
   -- stylua: ignore
   local command = git.command(self.blank, tables.concat({
-    "-C", self.draft.root, "--work-tree=.", "-c", "core.fsync=none",
+    "-C", self.root, "--work-tree=.", "-c", "core.fsync=none",
     "-c", "core.attributesFile=" .. path.join(self.blank, USERS_ATTRIBUTES),
     "-c", "core.autocrlf=" .. (converts and "input" or "false"),
   }, arguments))
@@ -75,14 +75,14 @@ end
 ---@package
 ---@return git.Index
 function Stage:index()
-  return indexes.of({ root = self.draft.root, git_dir = self.blank, common_dir = self.blank })
+  return indexes.of({ root = self.root, git_dir = self.blank, common_dir = self.blank })
 end
 
 --- A regular file of the draft, reached through no link.
 ---@param name string from the repository's root
 ---@return file*?
 function Stage:open_file(name)
-  return (fs.open_beneath(self.draft.root, name))
+  return (fs.open_beneath(self.root, name))
 end
 
 --- The paths at which the draft differs from the base, but for those that its own rules ignore.
@@ -111,11 +111,11 @@ end
 --- Moves the draft's HEAD and index, but no file, to the tip of the branch that is advanced. The
 --- agent then sees its earlier commits, and its new ones follow them.
 function Stage:check_out_parent()
-  local pack, git_dir = self.blank .. "/parent.pack", self.draft.root .. "/.git"
+  local pack, git_dir = self.blank .. "/parent.pack", self.root .. "/.git"
   local wanted = ("%s\n^%s\n"):format(self.parent, self.base)
   self:ask({ "pack-objects", "--quiet", "--revs", "--stdout", stdin = wanted, stdout_path = pack })
   local tools <close> =
-    git.tools(self.context.open_box, { read = { self.blank }, write = { self.draft.root } })
+    git.tools(self.context.open_box, { read = { self.blank }, write = { self.root } })
   tools:run_all({
     git.with_input(pack, git.command(git_dir, { "unpack-objects", "-q" })),
     git.command(git_dir, { "read-tree", self.parent, env = self.borrowing }),
@@ -137,7 +137,7 @@ end
 ---@param disk project.Disk
 ---@return boolean is_staged false if Git LFS would leave the file as it is
 function Stage:add_large(name, entry, disk)
-  local file <close> = need(disk:open(path.join(self.draft.root, name)))
+  local file <close> = need(disk:open(path.join(self.root, name)))
   if entry.size == 0 or file:read(#LFS_HEADER) == LFS_HEADER then
     return false
   end
@@ -145,7 +145,7 @@ function Stage:add_large(name, entry, disk)
   local id = need(tree.digest(file, entry.size))
   local lfs = assert(self.context.repository).common_dir .. "/lfs/objects"
   if not fs.lstat(("%s/%s/%s/%s"):format(lfs, id:sub(1, 2), id:sub(3, 4), id)) then
-    local content <close> = need(disk:open(path.join(self.draft.root, name)))
+    local content <close> = need(disk:open(path.join(self.root, name)))
     local folder = path.join(self.run_folder, works.LARGE)
     need(files.make_folders(folder))
     need(files.write_atomic(path.join(folder, id), content))
@@ -166,7 +166,7 @@ function Stage:add_filtered(names, disk)
   local listed = self:ask({ "check-attr", "-z", "--stdin", "filter", stdin = separated(names) })
   local others = {}
   for name, filter in listed:gmatch("([^\0]+)\0filter\0([^\0]*)\0") do
-    local entry = assert(disk:entry(path.join(self.draft.root, name)))
+    local entry = assert(disk:entry(path.join(self.root, name)))
     local setting = ("filter.%s."):format(filter)
     local has_program = self.config:get(setting .. "clean") or self.config:get(setting .. "process")
     if entry.kind == "file" and filter ~= "lfs" and has_program then
@@ -195,7 +195,7 @@ function Stage:tree_with(start, names)
     if path.base(name) == ".gitattributes" then
       self:forbid_ident()
     end
-    local entry = disk:entry(path.join(self.draft.root, name))
+    local entry = disk:entry(path.join(self.root, name))
     table.insert(entry and entry.kind ~= "folder" and present or gone, name)
   end
   if gone[1] then
@@ -223,6 +223,7 @@ function Stage:keep(commits, are_agents)
   local command = { "pack-objects", "--quiet", "--revs", "--stdout", "--missing=allow-any" }
   command.stdin = ("%s^%s^{tree}\n"):format(table.concat(wanted), self.base)
   command.stdout_path = pack .. ".new"
+  need(files.make_folders(assert(path.parent(pack))))
   self:ask(command)
   need(os.rename(pack .. ".new", pack))
   works.write(self.run_folder, {
@@ -242,43 +243,57 @@ local function users_attributes(config, context)
   return config:path("core.attributesfile") or folder and folder .. "/git/attributes"
 end
 
+--- Where a run's commits come from, and where they lead.
+---@class branch.Site
+---@field root string the draft's
+---@field base string
+---@field tip? string where the branch is, if it is to be advanced
+---@field name string the branch's
+---@field run_folder string
+
+--- The stage that `new` has made in this context's store.
+---@param context project.Context of the user's workdir
+---@param site branch.Site
+---@return branch.Stage
+function stages.open(context, site)
+  local repository = need(context.repository, context.workdir .. " is no longer in a repository")
+  local lender = alternates.quote(repository.common_dir .. "/objects")
+  return setmetatable({
+    context = context,
+    config = need(git_config.read(repository, context.env, context.home)),
+    root = site.root,
+    base = site.base,
+    parent = site.tip or site.base,
+    advances = site.tip and site.name,
+    blank = context.store .. "/stage.git",
+    borrowing = { GIT_ALTERNATE_OBJECT_DIRECTORIES = lender },
+    run_folder = site.run_folder,
+  }, Stage)
+end
+
 --- Call it before anything has run in the draft.
 ---@param context project.Context of the user's workdir
----@param draft project.Draft
----@param base string
----@param target branch.Target
----@param run_folder string
+---@param site branch.Site
 ---@return branch.Stage
-function stages.new(context, draft, base, target, run_folder)
-  local repository = assert(context.repository)
-  local blank = git.make_blank(context.store .. "/stage.git", indexes.hash_of(repository))
-  local lender = alternates.quote(repository.common_dir .. "/objects")
+function stages.new(context, site)
+  local self, repository = stages.open(context, site), assert(context.repository)
+  local blank = git.make_blank(self.blank, indexes.hash_of(repository))
+  local lender = self.borrowing.GIT_ALTERNATE_OBJECT_DIRECTORIES
   need(files.make_folders(blank .. "/objects/info"))
   need(files.write_atomic(blank .. "/objects/info/alternates", lender .. "\n"))
   need(files.make_folders(blank .. "/info"))
-  local config = need(git_config.read(repository, context.env, context.home))
   local copied = {
     ["info/attributes"] = repository.common_dir .. "/info/attributes",
-    [USERS_ATTRIBUTES] = users_attributes(config, context),
+    [USERS_ATTRIBUTES] = users_attributes(self.config, context),
     shallow = repository.common_dir .. "/shallow",
-    index = draft.root .. "/.git/index",
+    index = site.root .. "/.git/index",
   }
   for name, source in pairs(copied) do
     if files.is_file(source) then
       need(files.write_atomic(path.join(blank, name), need(files.read(source))))
     end
   end
-  return setmetatable({
-    context = context,
-    config = config,
-    draft = draft,
-    base = base,
-    parent = target.tip or base,
-    advances = target.tip and target.name,
-    blank = blank,
-    borrowing = { GIT_ALTERNATE_OBJECT_DIRECTORIES = lender },
-    run_folder = run_folder,
-  }, Stage)
+  return self
 end
 
 return stages

@@ -3,7 +3,6 @@
 ---   branch/work.json      version, root, base, advances, commits, are_agents
 ---   branch/objects.pack   the trees and files of those commits that the base lacks
 ---   branch/lfs/ID         the content of each file for Git LFS
----   branch/draft          the path of the draft, which is left there if the run is killed
 local exact_json = require("agentrun.project.exact_json")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
@@ -13,7 +12,6 @@ local tables = require("agentrun.base.tables")
 local work = { PLAN = "branch/work.json", PACK = "branch/objects.pack", LARGE = "branch/lfs" }
 
 local VERSION = 1
-local DRAFT = "branch/draft"
 
 --- A commit that has yet to be made.
 ---@class branch.Step
@@ -26,24 +24,6 @@ local DRAFT = "branch/draft"
 ---@field advances? string the branch that was at that commit, and may be moved on
 ---@field commits branch.Step[] none if nothing has changed
 ---@field are_agents boolean
-
---- Makes the folder, and notes where the files are until they are kept. Raises a failure.
----@param run_folder string
----@param draft_root string
----@return string note its path
-function work.begin(run_folder, draft_root)
-  failure.need(files.make_folders(run_folder .. "/branch"))
-  failure.need(files.write_atomic(run_folder .. "/" .. DRAFT, draft_root))
-  return run_folder .. "/" .. DRAFT
-end
-
---- Where a run that was killed has left its files.
----@param run_folder string
----@return string?
-function work.left_draft(run_folder)
-  local root = files.read(run_folder .. "/" .. DRAFT)
-  return root and files.is_folder(root) and root or nil
-end
 
 --- Call it once the objects are in place. Raises a failure.
 ---@param run_folder string
@@ -70,12 +50,7 @@ end
 ---@return branch.Work
 function work.read(run_folder)
   local name = run_folder .. "/" .. work.PLAN
-  local text, draft = files.read(name), work.left_draft(run_folder)
-  if not text and draft then
-    local problem = "that run was cut off before its work was measured; copy its files from %s"
-    failure.raise(failure.SYSTEM, problem, draft)
-  end
-  text = failure.need(text, "that run has kept no commits")
+  local text = failure.need(files.read(name), "that run has kept no commits")
   local plan = exact_json.decode(text) or {}
   failure.need(record.check(name, plan.version, VERSION))
   return plan

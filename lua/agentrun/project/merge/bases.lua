@@ -13,9 +13,12 @@ local MAX_FILE_BYTES, MAX_BYTES = 4 << 20, 32 << 20
 ---@param run_folder string
 ---@param changed patch.File[]
 ---@param snapshot project.Snapshot
----@param holds_secret fun(text: string): boolean
+---@param redactor agentrun.Redactor a file that holds one of its secrets is left out
 ---@return true?, string?
-function bases.save(run_folder, changed, snapshot, holds_secret)
+function bases.save(run_folder, changed, snapshot, redactor)
+  local function holds_secret(text)
+    return redactor:text(text) ~= text
+  end
   local entries, bytes = {}, 0
   for _, file in ipairs(changed) do
     local content = file.after and file.before and snapshot:content_of(file.before)

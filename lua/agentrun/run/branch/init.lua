@@ -6,6 +6,7 @@ local git_keeping = require("agentrun.run.git_keeping")
 local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local shell = require("agentrun.base.text.shell")
+local single_commit = require("agentrun.run.branch.single_commit")
 local tables = require("agentrun.base.tables")
 local usage = require("agentrun.events.usage")
 local works = require("agentrun.project.branch.work")
@@ -28,10 +29,12 @@ local MAX_NAMED = 10
 ---@field package run agentrun.RunState
 ---@field package job agentrun.Job
 ---@field package target branch.Target
----@field package stage branch.Stage once there is a draft
+---@field package site branch.Site once there is a draft
+---@field package stage branch.Stage
 ---@field package start string the tree or commit that the agent finds
 ---@field package is_stray table<string, true> what the sandbox has put in the draft
----@field package was_ignored table<string, true> the user's files and folders, before the setup
+---@field package was_ignored string[] the user's files and folders, before the setup
+---@field package is_private fun(name: string): boolean whether a path lies in one of those
 ---@field package snapshot project.Snapshot of what the agent finds
 ---@field package is_kept? boolean the record has the latest work
 ---@field package own? branch.AgentCommits
@@ -41,33 +44,27 @@ BranchRun.__index = BranchRun
 
 ---@param context project.Context
 ---@param draft project.Draft in which nothing has run yet
----@param scratch agentrun.Scratch which holds it
-function BranchRun:attach(context, draft, scratch)
+function BranchRun:attach(context, draft)
   local record = self.run.history
   local problem = "--branch keeps its work in the history, which cannot be written; "
     .. "set XDG_STATE_HOME to a folder with room"
   failure.unless("setup", record, problem)
-  local folder = assert(record).folder
-  scratch:outlive_kill_with(works.begin(folder, draft.root))
-  self.stage = stages.new(context, draft, self.base, self.target, folder)
+  self.site = {
+    root = draft.root,
+    base = self.base,
+    tip = self.target.tip,
+    name = self.target.name,
+    run_folder = assert(record).folder,
+  }
+  self.stage = stages.new(context, self.site)
 end
 
 --- Call it before the setup commands.
 function BranchRun:expect_setup()
   local stage <close> = self.stage
   self.is_stray = tables.set(stage:stray_names())
-  self.was_ignored = tables.set(stage:ignored_names())
-end
-
---- Whether git ignored a path before the setup, which may have changed the rules.
----@package
----@param name string from the repository's root
----@return boolean
-function BranchRun:is_private(name)
-  return nil
-    ~= tables.find(tables.concat(path.folders_of(name), { name }), function(place)
-      return self.was_ignored[place]
-    end)
+  self.was_ignored = stage:ignored_names()
+  self.is_private = single_commit.among(self.was_ignored)
 end
 
 --- Whether git has ignored a path, before the setup or since.
@@ -75,8 +72,8 @@ end
 ---@param name string from the repository's root
 ---@return boolean
 function BranchRun:is_ignored(name)
-  local file, snapshot = path.join(self.stage.draft.root, name), self.snapshot
-  return self:is_private(name)
+  local file, snapshot = path.join(self.stage.root, name), self.snapshot
+  return self.is_private(name)
     or path.within(file, snapshot.workdir) and snapshot.ignores:is_ignored(file, false)
 end
 
@@ -130,29 +127,29 @@ function BranchRun:signed_off(text)
   })
 end
 
----@package
----@param measured project.Changes
----@return true
-function BranchRun:commit(measured)
-  local stage <close>, run = self.stage, self.run
-  local names = tables.collect(measured.differences, function(file)
-    local name = (file --[[@as patch.File]]).name
-    local is_private = file.before and file.after and self:is_private(name)
-    failure.need(not is_private, name .. " was ignored until the setup ran; keep it ignored")
-    return name
-  end)
-  for _, name in ipairs(measured.omitted) do
-    local file <close> = stage:open_file(name)
-    local has_secret = file and run.redactor:finds_in(file:lines(CHUNK_BYTES))
-    failure.need(not has_secret, name .. " holds a secret of this run")
-  end
-  local tree = stage:tree_with(self.start, names)
+--- What it takes to commit the work as things stand, be it in another process.
+---@return branch.Terms
+function BranchRun:terms()
+  local run = self.run
   local text = messages.summary(
     run.redactor:text(self.job.prompt),
     run.redactor:text(run.ledger.run.result or "")
   )
-  local is_changed = tree ~= stage:ask({ "rev-parse", stage.parent .. "^{tree}" }):match("%x+")
-  stage:keep({ is_changed and { tree = tree, message = self:signed_off(text) } or nil }, false)
+  return {
+    site = self.site,
+    store = self.stage.context.store,
+    start = self.start,
+    was_ignored = self.was_ignored,
+    message = self:signed_off(text),
+  }
+end
+
+---@package
+---@param measured project.Changes
+---@return true
+function BranchRun:commit(measured)
+  local stage <close> = self.stage
+  local tree = single_commit.keep(stage, self:terms(), measured, self.run.redactor)
   self.is_kept = true
   self.own, self.objection =
     failure.attempt("keep the agent's commits", agent_commits.read, stage, tree)
@@ -266,7 +263,7 @@ function branches.open(run, job)
   local doing = "make the branch " .. values.branch
   local base = failure.unless("usage", failure.attempt(doing, branch.expect, target, revision))
   local self = { run = run, job = job, target = target, base = base, start = base }
-  self.is_stray, self.was_ignored = {}, {}
+  self.is_stray, self.was_ignored, self.is_private = {}, {}, single_commit.among({})
   return setmetatable(self, BranchRun)
 end
 

@@ -94,15 +94,14 @@ end
 
 ---@param run agentrun.RunState
 ---@param job agentrun.Job
----@return true?, string?
-function handover.write(run, job)
+---@return agentrun.Handover
+function handover.of(run, job)
   local given, withheld = lasting_options(run)
   local args = run.request.args
   if holds_secret(run, args) then
     args, withheld[#withheld + 1] = {}, handover.ARGS
   end
-  local text = exact_json.encode({
-    version = VERSION,
+  return {
     place = handover.place(run.config),
     given = given,
     args = args,
@@ -111,8 +110,15 @@ function handover.write(run, job)
     session_id = run.ledger.session_id,
     resets_at = run.findings.agent and run.findings.agent.resets_at,
     can_resume = (job.runtime.adapter.supports or {}).resume == true,
-  })
-  return files.write_atomic(path.join(assert(run.history).folder, FILE), text .. "\n")
+  }
+end
+
+---@param run_folder string
+---@param left agentrun.Handover
+---@return true?, string?
+function handover.write(run_folder, left)
+  local text = exact_json.encode(tables.merge(left, { version = VERSION }))
+  return files.write_atomic(path.join(run_folder, FILE), text .. "\n")
 end
 
 --- Gives nothing at all if the run has left none.

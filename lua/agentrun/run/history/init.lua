@@ -4,6 +4,7 @@
 --                  status, reason, duration_ms, cost_usd and bytes
 --   events.jsonl   the events as they were written; locked for as long as the run lasts
 --   stderr.log     changes.patch, and what undo and continue need
+--   draft          a link to the temp folder, while only that has the work of a run on a draft
 
 local fs = require("agentrun.core.fs")
 local host = require("agentrun.base.host")
@@ -17,6 +18,7 @@ local history = {
   EVENTS = "events.jsonl",
   STDERR = "stderr.log",
   PATCH = "changes.patch",
+  DRAFT = "draft",
   APPLIED = ".applied",
   MAX_SHOWN_PATCH_BYTES = 8 << 20,
 }
@@ -120,6 +122,13 @@ function history.inspect(id)
   past = history.read(id) or past
   past.status = past.status or status
   return past
+end
+
+--- Whether a killed run has left work in its draft that the record lacks.
+---@param past agentrun.PastRun
+---@return boolean
+function history.needs_rescue(past)
+  return past.status == "killed" and fs.stat(path.join(past.folder, history.DRAFT)) ~= nil
 end
 
 --- The run with this id, or with an id that begins or ends so. Without one, the newest run.

@@ -37,6 +37,7 @@ end
 local function holds_only_copy(folder, past)
   return undo_records.holds_only_copy(folder)
     or fs.lstat(path.join(folder, "git")) ~= nil
+    or fs.stat(path.join(folder, history.DRAFT)) ~= nil
     or past ~= nil and not past.commit and works.is_kept(folder)
 end
 

@@ -111,7 +111,10 @@ end
 ---@param patch_path string one that holds no secret
 ---@param has_leak boolean the agent wrote one, which is masked
 function Recorder:save_patch(patch_path, has_leak)
-  self.summary.has_leak = has_leak or nil
+  if has_leak ~= (self.summary.has_leak or false) then
+    self.summary.has_leak = has_leak or nil
+    self:save_summary() -- At once, so that no kill leaves the patch without it.
+  end
   local patch <close> = assert(io.open(patch_path, "rb"))
   local saved, message = files.write_atomic(path.join(self.folder, history.PATCH), patch)
   if not saved then
@@ -119,16 +122,20 @@ function Recorder:save_patch(patch_path, has_leak)
   end
 end
 
+--- The user's folder from which the paths of the patch start.
+---@return string
+function Recorder:patch_root()
+  local work_root = self.run.config.work_root
+  return (repositories.find(work_root) or { root = work_root }).root
+end
+
 --- Keeps what `agentrun apply` needs besides the patch.
 ---@param changed patch.File[]
 ---@param snapshot project.Snapshot
 function Recorder:save_bases(changed, snapshot)
-  local work_root = self.run.config.work_root
-  self.summary.root = (repositories.find(work_root) or { root = work_root }).root
+  self.summary.root = self:patch_root()
   local saved, message = failure.attempt("keep the edited files", function()
-    return failure.need(bases.save(self.folder, changed, snapshot, function(text)
-      return self.run.redactor:text(text) ~= text
-    end))
+    return failure.need(bases.save(self.folder, changed, snapshot, self.run.redactor))
   end)
   if not saved then
     self:complain(message)
@@ -138,7 +145,7 @@ end
 --- Keeps what `agentrun continue` needs, once the transcript is saved.
 ---@param job agentrun.Job
 function Recorder:hand_over(job)
-  local saved, message = handover.write(self.run, job)
+  local saved, message = handover.write(self.folder, handover.of(self.run, job))
   if not saved then
     self:complain(message)
   end
@@ -166,6 +173,7 @@ end
 ---@package
 function Recorder:finish()
   local undo, values = self.undo, self.run.config.values
+  os.remove(path.join(self.folder, history.DRAFT))
   local shared =
     tables.set({ path.join(self.folder, before.FOLDER), undo and undo.snapshot.folder })
   self.summary.bytes = prune.size_of(self.folder, shared) + (undo and undo.written_bytes or 0)

@@ -28,9 +28,11 @@ local WROTE_NONE = "%s wrote none of its files"
 ---@field package resumes_in_place? boolean
 ---@field package id_pattern? string
 ---@field package old_lines? table<string, true> kept only for an adapter that maps its session
+---@field package redactor agentrun.Redactor
+---@field package globs string[] for its files
 ---@field package patterns (fun(name: string): boolean)[]
 ---@field package saved? transcripts.Saved that transcript, until it is restored
----@field private own_id? string the id that this run may save under
+---@field package own_id? string the id that this run may save under
 ---@field private confined agentrun.RunSandbox the agent's first; later ones have the same folders
 local Transcript = {}
 Transcript.__index = Transcript
@@ -135,10 +137,10 @@ function Transcript:new_lines()
       old_lines[line] = true
     end
   end
-  return self.run.redactor:text(table.concat(lines))
+  return self.redactor:text(table.concat(lines))
 end
 
----@private
+---@package
 ---@param id string
 ---@return true?, string?
 function Transcript:write(id)
@@ -162,7 +164,7 @@ function Transcript:write(id)
     if not content then
       return nil, message
     end
-    contents[name], bytes_left = self.run.redactor:blot(content), bytes_left - #content
+    contents[name], bytes_left = self.redactor:blot(content), bytes_left - #content
   end
   self.own_id = id
   local saved = {
@@ -209,6 +211,43 @@ end
 ---@return string?
 function Transcript:outside_folder()
   return not self.is_in_history and self.root or nil
+end
+
+--- Where a transcript is being written, and what it would be saved with.
+---@class transcripts.Whereabouts
+---@field runtime string
+---@field project string
+---@field origin? string
+---@field id_pattern? string
+---@field resumed? string
+---@field globs string[]
+---@field confined { folder: string, state_folder: string, box: { workdir: string } }
+
+--- Call it after `restore`.
+---@return transcripts.Whereabouts
+function Transcript:whereabouts()
+  local confined = self.confined
+  return {
+    runtime = self.runtime,
+    project = self.project,
+    origin = self.origin,
+    id_pattern = self.id_pattern,
+    resumed = self.resumed,
+    globs = self.globs,
+    confined = {
+      folder = confined.folder,
+      state_folder = confined.state_folder,
+      box = { workdir = confined.box.workdir },
+    },
+  }
+end
+
+---@param globs string[]
+---@return (fun(name: string): boolean)[]
+local function compile(globs)
+  return tables.collect(globs, function(pattern)
+    return (failure.unless("config", glob.compile(pattern)))
+  end)
 end
 
 --- A link that came with the project must not choose where we write.
@@ -349,9 +388,9 @@ function transcripts.open(run, runtime)
     resumes_in_place = adapter.resumes_in_place,
     id_pattern = adapter.session_pattern,
     old_lines = config.values.interactive and adapter.maps_session and {} or nil,
-    patterns = tables.collect(adapter.session_files or {}, function(pattern)
-      return (failure.unless("config", glob.compile(pattern)))
-    end),
+    redactor = run.redactor,
+    globs = adapter.session_files or {},
+    patterns = compile(adapter.session_files or {}),
   }, Transcript)
   if earlier then
     take_up(
@@ -364,6 +403,20 @@ function transcripts.open(run, runtime)
     use_session_dir(self, config)
   end
   return self
+end
+
+--- Saves in a killed run's record the transcript that its runtime has left.
+---@param whereabouts transcripts.Whereabouts
+---@param run_id string
+---@param id? string as the runtime has named it
+---@param redactor agentrun.Redactor
+---@return string? id under which it can be resumed
+function transcripts.rescue(whereabouts, run_id, id, redactor)
+  local self = setmetatable(tables.merge(whereabouts), Transcript) --[[@as agentrun.Transcript]]
+  self.root, self.redactor = folder_in_record(run_id), redactor
+  self.patterns = compile(whereabouts.globs)
+  self.own_id = id or self:newest_id() or self.resumed
+  return self.own_id and self:write(self.own_id) and self.own_id
 end
 
 return transcripts

@@ -1,0 +1,120 @@
+local agentrun = require("support.agentrun")
+local fs = require("support.fs")
+local git = require("support.git")
+local probe = require("support.probe_agent")
+local process = require("support.process")
+local shell = require("support.shell")
+
+local SECRET = "tok-4f9a1c7e2b8d6035"
+local WAIT = [[; say '{"usage":{"input_tokens":1}}'; sleep 100]]
+
+--- Runs the prompts of later runs, and answers with the number of turns in its transcript.
+local AGENT = [[
+  mkdir -p "$STATE/log"; echo "turn $API_TOKEN" >>"$STATE/log/said"
+  ANSWER="\"$(grep -c . "$STATE/log/said")\""
+  if [ -n "$RESUME" ]; then eval "$(echo "$PROMPT" | head -n 1)"; else %s; fi
+]]
+
+local cwd, home, tmp
+
+before_each(function()
+  cwd, tmp = git.repository({ a = "1\n2\n3\n4\n5\n", locked = "old\n" }), fs.temp_dir()
+  home = fs.temp_dir({ [".gitconfig"] = "[user]\nname = Tester\nemail = t@example.com\n" })
+end)
+
+local function options()
+  return { cwd = cwd, home = home, env = { TMPDIR = tmp, API_TOKEN = SECRET } }
+end
+
+local function command(...)
+  return agentrun.run({ ... }, options())
+end
+
+--- Kills a run at an event, and returns the folder of its record.
+local function kill_at(event, script, arguments)
+  local job = probe.start(AGENT:format(script), arguments, options())
+  local id = job:wait_for("start").run_id
+  if type(event) == "string" then
+    job:wait_for(event)
+  else
+    process.wait_until("the moment", event)
+  end
+  job:signal("KILL")
+  job:wait()
+  return home .. "/.local/state/agentrun/runs/" .. id
+end
+
+local function wait_for_empty_tmp()
+  process.wait_until("the draft's removal", function()
+    return not fs.list(tmp)[1]
+  end)
+end
+
+describe("a run that is killed on a draft", function()
+  for _, backend in ipairs({ "bubblewrap", "landlock" }) do
+    it("can be read and applied, but for protected paths, on " .. backend, function()
+      local script =
+        "sed -i s/1/one/ a; echo new >b; echo x >locked || true; echo x >agentrun.lua || true"
+      kill_at("usage", script .. WAIT, { "--copy", "--protect=locked", "--backend", backend })
+      command("exec", "--", "true"):expect(0) -- It sweeps the temp folder.
+      fs.write(cwd .. "/a", "1\n2\n3\n4\nfive\n")
+
+      assert.equal(
+        "a  +1 -1\nb  +1 -0\n2 files  +2 -1\n",
+        command("diff", "--stat"):expect(0).stdout
+      )
+      assert.matches("its status is killed", command("apply"):expect(1).stderr)
+      command("apply", "--yes"):expect(0)
+      assert.equal("one\n2\n3\n4\nfive\n", fs.read(cwd .. "/a"))
+      wait_for_empty_tmp()
+    end)
+  end
+
+  it("gets its branch, with what the setup changed", function()
+    kill_at("usage", "echo new >b" .. WAIT, { "--branch=work", "--setup=echo set >c" })
+    assert.matches("its status is killed", command("apply", "--branch=work"):expect(1).stderr)
+    command("apply", "--branch=work", "--yes"):expect(0)
+    assert.equal("b\nc", git.run(cwd, "diff", "--name-only", "main", "work"))
+    assert.matches(
+      "^Do the task.*Agentrun%-Run: ",
+      git.run(cwd, "log", "-1", "--format=%B", "work")
+    )
+  end)
+
+  it("is continued with its transcript, which holds no secret", function()
+    local record = kill_at("usage", "echo new >b" .. WAIT, { "--branch=work", "--env=API_TOKEN" })
+    local run = command("continue", "-p", "cp b c"):expect(0)
+    assert.equal("2", run.ending.result)
+    assert.equal("b\nc", git.run(cwd, "diff", "--name-only", "main", "work"))
+    assert.equal(
+      "turn " .. ("*"):rep(#SECRET),
+      shell.run("grep", "-rh", "^turn", record .. "/transcript"):match("[^\n]*")
+    )
+  end)
+
+  it("delivers no secret that it wrote", function()
+    kill_at("usage", "echo $API_TOKEN >b" .. WAIT, { "--branch=work", "--env=API_TOKEN" })
+    assert.matches("\n+[redacted]\n", command("diff"):expect(0).stdout, 1, true)
+    assert.matches("secret masked in b", command("apply", "--yes"):expect(1).stderr)
+    assert.matches("wrote a secret", command("apply", "--branch=work", "--yes"):expect(1).stderr)
+    assert.matches("wrote a secret", command("continue", "-p", "true"):expect(2).ending.detail)
+  end)
+
+  it("has nothing of a check's in its work", function()
+    local meeting = fs.temp_dir()
+    local check = ("if [ -e b ] && [ ! -e c ]; then touch report %s/up; sleep 100; fi"):format(
+      meeting
+    )
+    kill_at(function()
+      return fs.exists(meeting .. "/up")
+    end, "echo new >b", { "--copy", "--check", check, "--allow-write", meeting })
+    assert.equal("2", command("continue", "-p", "cp b c"):expect(0).ending.result)
+    assert.equal("b  +1 -0\nc  +1 -0\n2 files  +2 -0\n", command("diff", "--stat"):expect(0).stdout)
+  end)
+
+  it("keeps its draft only for as long as its record lasts", function()
+    shell.run("rm", "-r", kill_at("usage", "touch b" .. WAIT, { "--copy" }))
+    command("exec", "--", "true"):expect(0)
+    wait_for_empty_tmp()
+  end)
+end)
