@@ -173,6 +173,19 @@ static int watch_paths(lua_State *L)
 #endif
 }
 
+static int unwatch_paths(lua_State *L)
+{
+    int fd = (int)luaL_checkinteger(L, 1);
+    luaL_checktype(L, 2, LUA_TTABLE);
+#ifdef __linux__
+    for (lua_pushnil(L); lua_next(L, 2); lua_pop(L, 1))
+        inotify_rm_watch(fd, (int)lua_tointeger(L, -2));
+#else
+    (void)fd;
+#endif
+    return 0;
+}
+
 int luaopen_agentrun_core_fd(lua_State *L)
 {
     static const luaL_Reg functions[] = {
@@ -188,6 +201,7 @@ int luaopen_agentrun_core_fd(lua_State *L)
         {"path", path_of},
         {"has_spare", has_spare},
         {"watch", watch_paths},
+        {"unwatch", unwatch_paths},
         {NULL, NULL},
     };
     luaL_newlib(L, functions);

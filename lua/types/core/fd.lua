@@ -61,4 +61,10 @@ function fd.has_spare(count) end
 ---@return table<integer, string> paths by the number that events name them with
 function fd.watch(kind, paths) end
 
+--- Ends what `watch` began. Closing the descriptor does that too, but then waits some 10 ms for the
+--- kernel to forget the paths; a moment after this, it does not.
+---@param descriptor integer
+---@param paths table<integer, string>
+function fd.unwatch(descriptor, paths) end
+
 return fd

@@ -96,7 +96,7 @@ end
 function Watch:report(name)
   local on_lapse = self.on_lapse
   if name and on_lapse then
-    self:close()
+    self:stop()
     on_lapse(name)
   end
 end
@@ -110,7 +110,8 @@ end
 
 ---@private
 function Watch:listen()
-  self.reader = self.descriptor
+  self.reader = self.on_lapse
+    and self.descriptor
     and loop.readable(self.descriptor, function()
       if not self.box.is_over then
         self:report(self:notified())
@@ -147,24 +148,34 @@ function Watch:start(box, on_lapse)
   self:look()
 end
 
---- Looks once more, and for the last time if the box is over.
+--- Looks once more, and for the last time if the box is over. Closing is quick only a while later.
 function Watch:audit()
-  if self.on_lapse then
-    self:look()
-    if self.box.is_over then
-      self:close()
-    end
+  if not self.on_lapse then
+    return self:close()
+  end
+  self:look()
+  if self.box.is_over then
+    self:stop()
   end
 end
 
-function Watch:close()
+---@private
+function Watch:stop()
   for _, watch in pairs({ self.timer, self.reader }) do
     watch:close()
   end
   if self.descriptor then
+    fd.unwatch(self.descriptor, self.folders)
+  end
+  self.timer, self.reader, self.on_lapse, self.folders = nil, nil, nil, {}
+end
+
+function Watch:close()
+  self:stop()
+  if self.descriptor then
     fd.close(self.descriptor)
   end
-  self.timer, self.reader, self.descriptor, self.on_lapse = nil, nil, nil, nil
+  self.descriptor = nil
 end
 
 return lapse
