@@ -67,7 +67,8 @@ static bool set_descriptors(const int fds[HELPER_SOCKET + 1])
     return true;
 }
 
-/* We have threads, so only async-signal-safe functions may be called from here. */
+/* We have threads, so only async-signal-safe functions may be called from here. The memory may be
+ * the parent's, so nothing but the stack may be written. */
 static _Noreturn void become(const struct spawn *spawn, pid_t parent, int report)
 {
     static char *const no_variables[] = {NULL};
@@ -82,6 +83,23 @@ static _Noreturn void become(const struct spawn *spawn, pid_t parent, int report
     _exit(EXIT_NOT_STARTED);
 }
 
+/* A fork copies our page tables, and then each page that either side writes. A child that only
+ * arranges its descriptors can borrow our memory instead, since we wait for its exec anyway. */
+static pid_t start_child(const struct spawn *spawn, int report)
+{
+    pid_t parent = getpid();
+#ifdef __linux__
+    bool can_borrow = spawn->prepare == NULL && spawn->tie != SPAWN_DETACHED;
+    /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    pid_t child = can_borrow ? vfork() : fork();
+#else
+    pid_t child = fork();
+#endif
+    if (child == 0)
+        become(spawn, parent, report); /* NOLINT(clang-analyzer-unix.Vfork) */
+    return child;
+}
+
 bool process_spawn(const struct spawn *spawn, pid_t *pid, struct error *error)
 {
     *pid = 0;
@@ -94,10 +112,7 @@ bool process_spawn(const struct spawn *spawn, pid_t *pid, struct error *error)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t parent = getpid();
-    pid_t child = fork();
-    if (child == 0)
-        become(spawn, parent, report[1]);
+    pid_t child = start_child(spawn, report[1]);
     int cause = errno;
     fd_close(&report[1]);
     bool is_started = child > 0 && !fd_read_all(report[0], &cause, sizeof cause);
