@@ -7,9 +7,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#ifdef __linux__
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#endif
 
 #ifdef __APPLE__
 #define st_mtim st_mtimespec
@@ -61,6 +67,39 @@ int file_open_parent(const char *root, const char *path, bool create, const char
     }
     *name = path;
     return folder;
+}
+
+#ifdef __linux__
+/* Whether a path is absolute, and has no part that is empty, "." or "..". */
+static bool is_plain(const char *path)
+{
+    if (path[0] != '/')
+        return false;
+    for (const char *slash = path; slash != NULL; slash = strchr(slash + 1, '/')) {
+        size_t length = strcspn(slash + 1, "/");
+        if (length <= 2 && strspn(slash + 1, ".") == length)
+            return false;
+    }
+    return true;
+}
+#endif
+
+bool file_real_path(const char *path, char real[PATH_MAX])
+{
+#ifdef __linux__
+    if (is_plain(path)) {
+        struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+        int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+        if (fd >= 0) {
+            fd_close(&fd);
+            snprintf(real, PATH_MAX, "%s", path);
+            return true;
+        }
+        if (errno == ENOENT)
+            return false;
+    }
+#endif
+    return realpath(path, real) != NULL;
 }
 
 static DIR *open_listing(int parent, const char *name)

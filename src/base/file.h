@@ -8,6 +8,7 @@
 
 #include <sys/stat.h>
 
+#include <limits.h>
 #include <stddef.h>
 
 /* Opens the folder that the first `length` bytes of `part` name, unless that is a link or "..". */
@@ -16,6 +17,10 @@ int file_enter(int folder, const char *part, size_t length, bool create);
 /* Opens the folder that holds `path`, which lies under `root` and has no ".." in it, and points
  * `name` at the last part of `path`. Returns -1 with errno set if there is a link on the way. */
 int file_open_parent(const char *root, const char *path, bool create, const char **name);
+
+/* As realpath, which asks about each part of a path in turn. Most paths are real already, and that
+ * takes one question. */
+bool file_real_path(const char *path, char real[PATH_MAX]);
 
 /* Removes a file or a whole folder, whatever its modes and its depth. It need not exist. */
 bool file_remove_tree(const char *path, struct error *error);

@@ -67,7 +67,7 @@ static int fs_realpath(lua_State *L)
 {
     const char *path = script_check_text(L, 1);
     char real[PATH_MAX];
-    if (realpath(path, real) == NULL)
+    if (!file_real_path(path, real))
         return luaL_fileresult(L, false, path);
     lua_pushstring(L, real);
     return 1;
