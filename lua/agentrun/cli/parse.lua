@@ -32,7 +32,9 @@ local function new_parser(command, flags)
     end
   end
   for _, own in ipairs(command.own or {}) do
-    declare(own.flag)
+    if flags[own.flag] then
+      declare(own.flag)
+    end
   end
   return parser
 end
@@ -67,6 +69,24 @@ local function join_values(words, flags, long)
     index = index + 1
   end
   return joined, table.move(words, index + 1, #words, 1, {}), mistake
+end
+
+--- Declaring every option takes longer than parsing. Only a word that names none needs them all,
+--- for the parser to suggest one.
+---@param words string[]
+---@param flags table<string, table>
+---@return table<string, table>
+local function flags_needed(words, flags)
+  local needed = {}
+  for _, word in ipairs(words) do
+    local flag = word:match("^%-[^=]*")
+    if flag and not flags[flag] then
+      return flags
+    elseif flag then
+      needed[flag] = flags[flag]
+    end
+  end
+  return needed
 end
 
 --- A command line that is wrong still names the outputs that are to hear of it.
@@ -106,7 +126,7 @@ function parse.request(command, words)
     tables.merge(command, { own = tables.concat(command.own or {}, command.internal or {}) })
   local flags, long = flags_of(command)
   local joined, rest, mistake = join_values(words, flags, long)
-  local parser = new_parser(command, flags)
+  local parser = new_parser(command, flags_needed(joined, flags))
   local is_right, parsed = parser:pparse(joined)
   if not is_right then
     local problem, suggestion = parsed:match("^([^\n]*)\n?(.*)$")
@@ -128,7 +148,7 @@ function parse.request(command, words)
   end
   for _, flag in ipairs(tables.sorted_keys(flags)) do
     local spec, typed, message = flags[flag], parsed[flag], nil
-    if spec.list and not typed[1] then
+    if spec.list and not (typed and typed[1]) then
       typed = nil
     elseif spec.joins then
       typed = table.concat(typed, ",")
