@@ -90,7 +90,12 @@ function Private:copy_part(prefix, part)
     if name == "objects" then
       self:borrow_objects(prefix)
     elseif name == "hooks" and has_own_hooks then
-      need(fs.copy_tree(hooks, path.join(self.folder, name)))
+      local copy = path.join(self.folder, name)
+      if part.hooks then
+        need(fs.copy_tree(hooks, copy))
+      else
+        need(fs.mkdir(copy)) -- git's samples are not worth the copying.
+      end
       self.stand_in.unprotected[hooks] = true
     elseif
       name == "hooks" or name ~= "lfs" and files.names(path.join(common_dir, prefix .. name))[1]
