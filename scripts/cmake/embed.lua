@@ -43,7 +43,7 @@ local function c_string(bytes)
   return '"' .. escaped .. '"'
 end
 
-local rows, paths, codes, size = {}, {}, {}, 0
+local modules, paths, codes, size = {}, {}, {}, 0
 
 ---@param name string
 ---@param code string
@@ -53,7 +53,7 @@ local function add(name, code, path)
     error(("%s and %s would both be the module %s; rename one"):format(paths[name], path, name), 0)
   end
   paths[name] = path
-  rows[#rows + 1] = ("    {%s, %d, %d},\n"):format(c_string(name), #code, size)
+  modules[#modules + 1] = { name = name, length = #code, offset = size }
   codes[#codes + 1], size = c_string(code), size + #code
 end
 
@@ -67,13 +67,21 @@ if runtimes[1] then
   add("agentrun.adapters", string.dump(assert(load(source))), "adapters/")
 end
 
+table.sort(modules, function(one, other)
+  return one.name < other.name
+end)
+local rows = {}
+for index, module in ipairs(modules) do
+  rows[index] = ("    {%s, %d, %d},\n"):format(c_string(module.name), module.length, module.offset)
+end
+
 local output <close> = assert(io.open(arg[1], "wb"))
 assert(
   output:write(
     '#include "script/embedded.h"\n\n',
     "const struct embedded_module embedded_modules[] = {\n",
     table.concat(rows),
-    "    {NULL, 0, 0},\n};\n\n",
+    ("};\nconst size_t embedded_module_count = %d;\n\n"):format(#rows),
     ("const char embedded_bytes[] =\n%s;\n"):format(table.concat(codes, "\n"))
   )
 )

@@ -10,8 +10,9 @@ struct embedded_module {
     size_t offset; /* in embedded_bytes */
 };
 
-/* Ends with a NULL name. */
+/* Sorted by name. */
 extern const struct embedded_module embedded_modules[];
+extern const size_t embedded_module_count;
 
 extern const char embedded_bytes[];
 

@@ -3,6 +3,7 @@
 #include "script/embedded.h"
 
 #include <lauxlib.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const luaL_Reg pure_modules[] = {
@@ -41,18 +42,21 @@ static int push_c_loader(lua_State *L, const luaL_Reg *modules, const char *name
     return 0;
 }
 
+static int compare_name(const void *name, const void *module)
+{
+    return strcmp(name, ((const struct embedded_module *)module)->name);
+}
+
 int modules_search_pure(lua_State *L)
 {
     const char *name = luaL_checkstring(L, 1);
-    for (const struct embedded_module *module = embedded_modules; module->name != NULL; module++) {
-        if (strcmp(module->name, name) != 0)
-            continue;
-        const char *bytecode = embedded_bytes + module->offset;
-        if (luaL_loadbufferx(L, bytecode, module->length, name, "b") != LUA_OK)
-            return lua_error(L);
-        return 1;
-    }
-    return push_c_loader(L, pure_modules, name);
+    const struct embedded_module *module =
+        bsearch(name, embedded_modules, embedded_module_count, sizeof *module, compare_name);
+    if (module == NULL)
+        return push_c_loader(L, pure_modules, name);
+    if (luaL_loadbufferx(L, embedded_bytes + module->offset, module->length, name, "b") != LUA_OK)
+        return lua_error(L);
+    return 1;
 }
 
 int modules_search_all(lua_State *L)

@@ -5,12 +5,14 @@
 ---@param name string
 ---@return any
 return function(name)
-  return setmetatable({}, {
-    __index = function(_, key)
-      return require(name)[key]
-    end,
-    __call = function(_, ...)
-      return require(name)(...)
-    end,
-  })
+  local meta = {}
+  function meta.__index(_, key)
+    local module = require(name)
+    meta.__index = module -- From now on a field costs no call.
+    return module[key]
+  end
+  function meta.__call(_, ...)
+    return require(name)(...)
+  end
+  return setmetatable({}, meta)
 end

@@ -1,13 +1,15 @@
 -- Settles what the settings grant by name: groups become hosts, and --host-auth becomes tokens.
 
 local groups = require("agentrun.sandbox.network.groups")
-local groups_survey = require("agentrun.sandbox.network.groups.survey")
 local host = require("agentrun.base.host")
 local host_auth = require("agentrun.config.host_auth")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local private_paths = require("agentrun.config.private_paths")
 local rank = require("agentrun.config.rank")
 local tables = require("agentrun.base.tables")
+
+local groups_survey = lazy_require("agentrun.sandbox.network.groups.survey")
 
 local grants = {}
 

@@ -11,9 +11,9 @@ local git_settings = require("agentrun.project.git_guard.settings")
 local guards = require("agentrun.project.protection.guard")
 local host = require("agentrun.base.host")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local nested = require("agentrun.project.protection.nested")
 local own_toolchains = require("agentrun.config.toolchains")
-local overlay = require("agentrun.sandbox.overlay")
 local path = require("agentrun.base.path")
 local paths = require("agentrun.config.paths")
 local plans = require("agentrun.sandbox.plan")
@@ -25,6 +25,8 @@ local tool_box = require("agentrun.project.git.tool_box")
 local toolchain_needs = require("agentrun.sandbox.toolchains.needs")
 local toolchains = require("agentrun.sandbox.toolchains")
 local user_settings = require("agentrun.project.git.user_settings")
+
+local overlay = lazy_require("agentrun.sandbox.overlay")
 
 local layout = {}
 

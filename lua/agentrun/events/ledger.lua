@@ -1,14 +1,16 @@
 -- Turns what an adapter says into events, and keeps them consistent whatever it says: each tool
 -- and subagent that starts also ends, and the totals add up.
 
-local calls = require("agentrun.events.calls")
-local events = require("agentrun.events")
 local json = require("agentrun.core.json")
-local schema = require("agentrun.events.schema")
+local lazy_require = require("agentrun.base.lazy_require")
 local summary = require("agentrun.events.summary")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local usage = require("agentrun.events.usage")
+
+local calls = lazy_require("agentrun.events.calls")
+local events = lazy_require("agentrun.events")
+local schema = lazy_require("agentrun.events.schema")
 
 local ledger = {}
 

@@ -1,8 +1,10 @@
 -- Builds the `run` that policies and hooks see, from the events.
 
 local change_list = require("agentrun.events.change_list")
-local schema = require("agentrun.events.schema")
+local lazy_require = require("agentrun.base.lazy_require")
 local usage = require("agentrun.events.usage")
+
+local schema = lazy_require("agentrun.events.schema")
 
 local summary = {}
 

@@ -1,18 +1,18 @@
 -- Says what is about to happen: as the `start` event, or as a plan for --dry-run and --debug.
 
 local console = require("agentrun.base.console")
-local events = require("agentrun.events")
-local hooks = require("agentrun.verdict.hooks")
 local json = require("agentrun.core.json")
 local lazy_require = require("agentrun.base.lazy_require")
 local options = require("agentrun.config.options")
 local sandbox = require("agentrun.sandbox")
 local settings = require("agentrun.config.settings")
-local shell = require("agentrun.base.text.shell")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local values = require("agentrun.config.values")
 
+local events = lazy_require("agentrun.events")
+local hooks = lazy_require("agentrun.verdict.hooks")
+local shell = lazy_require("agentrun.base.text.shell")
 local terminal = lazy_require("agentrun.base.text.terminal")
 
 local announce = {}

@@ -8,11 +8,11 @@ local json = require("agentrun.core.json")
 local layer = require("agentrun.config.layer")
 local lazy_require = require("agentrun.base.lazy_require")
 local loop = require("agentrun.core.loop")
-local recording = require("agentrun.run.recording")
 local settings = require("agentrun.config.settings")
 local tables = require("agentrun.base.tables")
 local usage = require("agentrun.events.usage")
 
+local recording = lazy_require("agentrun.run.recording")
 local subcommand = lazy_require("agentrun.run.subcommand")
 
 local asking = {}

@@ -5,18 +5,18 @@ local async = require("agentrun.base.async")
 local config = require("agentrun.config")
 local console = require("agentrun.base.console")
 local events = require("agentrun.events")
-local evidence = require("agentrun.report.formats.common.evidence")
 local fd = require("agentrun.core.fd")
 local lazy_require = require("agentrun.base.lazy_require")
 local ledger = require("agentrun.events.ledger")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local time = require("agentrun.base.time")
-local units = require("agentrun.report.formats.common.units")
 local usage = require("agentrun.events.usage")
 local values = require("agentrun.config.values")
 
+local evidence = lazy_require("agentrun.report.formats.common.evidence")
 local screen_session = lazy_require("agentrun.run.screen.session")
+local units = lazy_require("agentrun.report.formats.common.units")
 
 local ending = {}
 

@@ -174,7 +174,7 @@ local function perform(run, choose)
     local owner = config.settings:origin("output_schema")
     table.insert(rules, policies.of_schema(job.inputs.schema, owner, run.workers:start()))
   end
-  runners.all(run.config) -- Rejects a script that takes a built-in runner's name.
+  runners.refuse_taken_names(config)
   asking.prepare(run, rules, job and job.runtime.name)
   run.stop:check()
   announce.show_plan(run, checkout, driver.launch.argv, job and job.login)

@@ -1,10 +1,10 @@
 -- What agentrun itself says during a run, as events or on stderr, with secrets masked.
 
 local console = require("agentrun.base.console")
-local events = require("agentrun.events")
 local lazy_require = require("agentrun.base.lazy_require")
 local tables = require("agentrun.base.tables")
 
+local events = lazy_require("agentrun.events")
 local terminal = lazy_require("agentrun.base.text.terminal")
 
 local log = {}

@@ -5,11 +5,11 @@ local calls = require("agentrun.events.calls")
 local events = require("agentrun.events")
 local layer = require("agentrun.config.layer")
 local lazy_require = require("agentrun.base.lazy_require")
-local outputs = require("agentrun.verdict.output")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local terminal = require("agentrun.base.text.terminal")
 
+local outputs = lazy_require("agentrun.verdict.output")
 local strict_shell = lazy_require("agentrun.base.text.strict_shell")
 local units = lazy_require("agentrun.base.text.units")
 

@@ -1,8 +1,10 @@
 -- Collects what went wrong in a run, and decides how it ends.
 
 local RANK = require("agentrun.config.layer").RANK
-local calls = require("agentrun.events.calls")
+local lazy_require = require("agentrun.base.lazy_require")
 local tables = require("agentrun.base.tables")
+
+local calls = lazy_require("agentrun.events.calls")
 
 local verdict = {}
 

@@ -4,12 +4,14 @@
 local checkout = require("agentrun.project.git_guard.checkout")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
+local lazy_require = require("agentrun.base.lazy_require")
 local metadata = require("agentrun.project.git_guard.metadata")
 local path = require("agentrun.base.path")
 local protection = require("agentrun.project.protection.paths")
 local saved_copy = require("agentrun.project.git_guard.saved_copy")
-local stores = require("agentrun.project.git_guard.store")
 local tables = require("agentrun.base.tables")
+
+local stores = lazy_require("agentrun.project.git_guard.store")
 
 local branches = {}
 

@@ -4,12 +4,14 @@ local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local folders = require("agentrun.project.git_guard.folder")
 local fs = require("agentrun.core.fs")
+local lazy_require = require("agentrun.base.lazy_require")
 local metadata = require("agentrun.project.git_guard.metadata")
 local ref_files = require("agentrun.project.git.ref_files")
-local refs = require("agentrun.project.git_guard.refs")
 local settings = require("agentrun.project.git_guard.settings")
 local tables = require("agentrun.base.tables")
 local tree = require("agentrun.core.tree")
+
+local refs = lazy_require("agentrun.project.git_guard.refs")
 
 local checkout = {}
 

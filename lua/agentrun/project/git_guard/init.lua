@@ -4,7 +4,6 @@
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
-local git_tools = require("agentrun.project.git.tools")
 local lazy_require = require("agentrun.base.lazy_require")
 local metadata = require("agentrun.project.git_guard.metadata")
 local path = require("agentrun.base.path")
@@ -14,6 +13,7 @@ local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
 local git_store = lazy_require("agentrun.project.git_guard.store")
+local git_tools = lazy_require("agentrun.project.git.tools")
 local mend = lazy_require("agentrun.project.git_guard.mend")
 local merge = lazy_require("agentrun.project.git_guard.merge")
 

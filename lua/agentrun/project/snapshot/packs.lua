@@ -17,7 +17,7 @@ packs.LARGE_BYTES = 1 << 20
 local CHUNK_BYTES = 256 << 10
 local CHUNKS_PER_BREATH = 64
 local NAME_BYTES = 8
-local HOLE = ("\0"):rep(CHUNK_BYTES)
+local HOLE = ("\0"):rep(1024):rep(CHUNK_BYTES // 1024) -- `rep` makes a call for each piece.
 
 --- Some bytes in a pack.
 ---@class snapshot.Content

@@ -12,9 +12,11 @@ local exact_json = require("agentrun.project.exact_json")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
+local lazy_require = require("agentrun.base.lazy_require")
 local paths = require("agentrun.base.path")
-local read_version_1 = require("agentrun.project.undo.version_1")
 local versions = require("agentrun.base.record")
+
+local read_version_1 = lazy_require("agentrun.project.undo.version_1")
 
 local need = failure.need
 

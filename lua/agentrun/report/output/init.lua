@@ -8,11 +8,13 @@ local formats = require("agentrun.config.format_names")
 local fs = require("agentrun.core.fs")
 local host = require("agentrun.base.host")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local options = require("agentrun.config.options")
 local outlet = require("agentrun.report.output.outlet")
 local path = require("agentrun.base.path")
 local tables = require("agentrun.base.tables")
-local target = require("agentrun.report.output.target")
+
+local target = lazy_require("agentrun.report.output.target")
 
 local output = {}
 

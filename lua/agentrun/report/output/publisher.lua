@@ -5,10 +5,10 @@ local console = require("agentrun.base.console")
 local fd = require("agentrun.core.fd")
 local lazy_require = require("agentrun.base.lazy_require")
 local outlets = require("agentrun.report.output.outlet")
-local schema = require("agentrun.events.schema")
 local tables = require("agentrun.base.tables")
 
 local check = lazy_require("agentrun.events.check")
+local schema = lazy_require("agentrun.events.schema")
 
 local publisher = {}
 

@@ -5,13 +5,15 @@ local choice = require("agentrun.runtime.login.choice")
 local failure = require("agentrun.base.failure")
 local host = require("agentrun.base.host")
 local import = require("agentrun.runtime.login.import")
-local renewals = require("agentrun.runtime.login.renewal")
+local lazy_require = require("agentrun.base.lazy_require")
 local scripted = require("agentrun.runtime.login.scripted")
-local shared = require("agentrun.runtime.login.shared")
 local store = require("agentrun.runtime.login.store")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local values = require("agentrun.config.values")
+
+local renewals = lazy_require("agentrun.runtime.login.renewal")
+local shared = lazy_require("agentrun.runtime.login.shared")
 
 local login = {}
 

@@ -1,10 +1,12 @@
 -- Finds an adapter's provider and cloud. A built-in adapter's functions are called here, and a
 -- script's in its worker; config/adapter.lua has made sure that no project's file has any.
 
-local adapter_fields = require("agentrun.config.adapter")
 local client = require("agentrun.worker.client")
 local failure = require("agentrun.base.failure")
+local lazy_require = require("agentrun.base.lazy_require")
 local tables = require("agentrun.base.tables")
+
+local adapter_fields = lazy_require("agentrun.config.adapter")
 
 local scripted = {}
 

@@ -6,12 +6,12 @@ local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local host = require("agentrun.base.host")
 local lazy_require = require("agentrun.base.lazy_require")
-local overlay = require("agentrun.sandbox.overlay")
 local path = require("agentrun.base.path")
 local programs = require("agentrun.sandbox.programs")
 local tables = require("agentrun.base.tables")
 
 local mirror = lazy_require("agentrun.sandbox.toolchains.mirror")
+local overlay = lazy_require("agentrun.sandbox.overlay")
 local wrapper = lazy_require("agentrun.sandbox.toolchains.wrapper")
 
 --- In the private home: where a user's cache is mounted when a stand-in has taken its path.

@@ -61,10 +61,23 @@ local function callable(name, handle, kind)
     end
 end
 
---- A layer of higher rank wins, and `false` takes a runner away. A project can only add.
+--- A project can only add runners.
+---@param config agentrun.Configuration
+function runners.refuse_taken_names(config)
+  for _, source in ipairs(config.layers) do
+    for name in pairs(source.runners or {}) do
+      if source.rank == layer.RANK.project and tables.index_of(BUILT_IN, name) then
+        layer.reject(source, "runners", "%s is built in; choose another name", name)
+      end
+    end
+  end
+end
+
+--- A layer of higher rank wins, and `false` takes a runner away.
 ---@param config agentrun.Configuration
 ---@return agentrun.KnownRunner[]
 function runners.all(config)
+  runners.refuse_taken_names(config)
   local by_name = {}
   for _, name in ipairs(BUILT_IN) do
     local module = "agentrun.verdict.runners." .. name
@@ -74,13 +87,9 @@ function runners.all(config)
   end
   for _, source in ipairs(tables.sorted_by(config.layers, layer.rank_of)) do
     for name, runner in pairs(source.runners or {}) do
-      local is_projects = source.rank == layer.RANK.project
-      if is_projects and tables.index_of(BUILT_IN, name) then
-        layer.reject(source, "runners", "%s is built in; choose another name", name)
-      end
       by_name[name] = runner
         and tables.merge(runner, {
-          is_projects = is_projects,
+          is_projects = source.rank == layer.RANK.project,
           prepare = callable(name, runner.prepare, "table"),
           canary = callable(name, runner.canary, "string"),
           restore = callable(name, runner.restore, "string"),
