@@ -347,7 +347,11 @@ return {
     summary = "Bring back what an undo took.",
     groups = {},
     arguments = { ID },
-    own = UNDO_FLAGS,
+    own = {
+      { flag = "--only", value = "PATH", list = true,
+        help = "Bring back only this file or folder, and leave the rest undone." },
+      table.unpack(UNDO_FLAGS),
+    },
   },
   {
     name = "template",

@@ -4,6 +4,7 @@ local applications = require("agentrun.run.history.applications")
 local claims = require("agentrun.project.claims")
 local console = require("agentrun.base.console")
 local fd = require("agentrun.core.fd")
+local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local history = require("agentrun.run.history")
 local lock = require("agentrun.base.lock")
@@ -17,12 +18,18 @@ local user_agrees = require("agentrun.cli.agree")
 
 local EXIT_DONE, EXIT_NOT_DONE = 0, 1
 
+local MEANWHILE = "Whatever else you changed while the run went on is among these: "
+  .. "agentrun cannot tell it from the agent's work.\n"
+local WAY_BACK = "`agentrun redo %s` brings back all that this took, "
+  .. "or with `--only PATH` one file or folder.\n"
+
 ---@class cli.UndoOptions
 ---@field id? string
 ---@field dry_run? boolean
 ---@field yes? boolean
 ---@field force? boolean
 ---@field discard? boolean
+---@field only? string[] of a redo
 
 ---@param message string?
 ---@return integer exit_code
@@ -47,7 +54,7 @@ local function open(run)
   if not lock.wait(has_ended, system.monotonic_ms() + claims.DYING_MS, {}) then
     return nil, ("run %s is still going; stop it first"):format(run.id)
   end
-  return undos.open({ id = run.applied or run.id, folder = run.folder }, origin.open_box)
+  return undos.open(run, origin.open_box)
 end
 
 --- The newest run here whose changes still stand, so that each undo goes one step further back.
@@ -128,6 +135,18 @@ local function plan_without_conflicts(undo, options)
   return plan, message
 end
 
+---@param heading string
+---@param items { path: string, why: string }[]?
+---@param plan undo.Plan
+local function list_staying(heading, items, plan)
+  local lines = tables.collect(items or {}, function(item)
+    return ("%s (%s)"):format(plan:name_of(item.path), item.why)
+  end)
+  if lines[1] then
+    console.out(("%s:%s\n"):format(heading, indented(lines)))
+  end
+end
+
 ---@param undo undo.Undo
 ---@param plan undo.Plan
 local function show(undo, plan)
@@ -149,13 +168,10 @@ local function show(undo, plan)
         indented(plan.actions)
       )
     )
+    console.out((record.is_undone or undo.is_of_apply) and "" or MEANWHILE)
   end
-  local staying = tables.collect(record.unsaved or {}, function(item)
-    return ("%s (%s)"):format(plan:name_of(item.path), item.why)
-  end)
-  if staying[1] then
-    console.out(("These changed too, and stay as they are:%s\n"):format(indented(staying)))
-  end
+  list_staying("These are yours, and stay unless you pass --force", plan.spared, plan)
+  list_staying("These changed too, and stay as they are", record.unsaved, plan)
 end
 
 ---@param undo undo.Undo
@@ -169,7 +185,7 @@ local function tell_way_back(undo, options)
   local has_patch = (fs.stat(patch) or { size = 0 }).size > 0
   console.out(has_patch and ("Undone. The changes are kept in %s\n"):format(patch) or "Undone.\n")
   if not options.discard then
-    console.out(("`agentrun redo %s` brings back all that this took.\n"):format(undo.id))
+    console.out(WAY_BACK:format(undo.id))
   end
 end
 
@@ -203,6 +219,29 @@ local function carry_out(undo, plan, options)
   return EXIT_DONE
 end
 
+--- It keeps nothing, so it goes over no later change.
+---@param undo undo.Undo
+---@param options cli.UndoOptions
+---@return integer exit_code
+local function redo_part(undo, options)
+  local plan, message = undo:plan_part(tables.collect(assert(options.only), function(name)
+    local whole = path.absolute(name, fs.realpath(".") or "/")
+    return path.join(files.resolve(path.parent(whole) or "/"), path.base(whole))
+  end))
+  if not plan then
+    return give_up(message)
+  elseif plan.conflicts[1] then
+    local refusal = "nothing was changed, because since the undo:%s\nMove that aside first"
+    return give_up(refusal:format(indented(plan.conflicts)))
+  end
+  show(undo, plan)
+  if options.dry_run or plan:is_empty() then
+    return EXIT_DONE
+  end
+  local done, problem = undo:apply_part(plan)
+  return done and EXIT_DONE or give_up(problem)
+end
+
 ---@param options cli.UndoOptions
 ---@param is_redo boolean
 ---@return integer exit_code
@@ -223,6 +262,8 @@ return function(options, is_redo)
     claims.seize(undo.record.workdir, is_redo and "agentrun redo" or "agentrun undo")
   if in_use then
     return give_up(in_use)
+  elseif (options.only or {})[1] then
+    return redo_part(undo, options)
   end
   local plan, refusal = plan_without_conflicts(undo, options)
   if not plan then

@@ -195,6 +195,11 @@ function Checkout:open_sandbox(draft)
     end
     return self.baseline:open_git()
   end
+  function guarded.git.after_merge()
+    if self.baseline and self.baseline.undo then
+      self.baseline.undo:note_merge()
+    end
+  end
   self.confined =
     sandboxes.open(run, guarded, self:folder("agent"), tables.merge(needs, { with_model = true }))
 end
@@ -247,6 +252,28 @@ function Checkout:read_only_unsaved()
   end))
 end
 
+--- The paths in the workdir under which the agent can write nothing.
+---@package
+---@return string[]
+function Checkout:closed_paths()
+  local rules = self.confined.box.isolation.protected and self.confined.plan.rules:list() or {}
+  return tables.collect(rules, function(rule)
+    return (rule.intent == "protect" or rule.intent == "hide")
+      and path.within(rule.path, self.run.config.work_root)
+      and not tables.find(rules, function(inner)
+        return inner.intent == "write" and path.within(inner.path, rule.path)
+      end)
+      and rule.path
+  end)
+end
+
+--- Where a sandbox is to note its work with git, for undo.
+---@return string?
+function Checkout:journal()
+  local undo = self.baseline and self.baseline.undo
+  return undo and undo:journal()
+end
+
 --- Whether commands can write the user's own git folder.
 ---@package
 ---@return boolean
@@ -262,6 +289,7 @@ end
 function Checkout:begin_record(runtime, prompt)
   local record, baseline = self.run.history, self.baseline
   if baseline then
+    assert(baseline.undo):expect(self:closed_paths(), self.confined.box.keeps_journal)
     baselines.need_room(
       baseline:arm(self:read_only_unsaved(), self.confined.guarded.git.is_private)
     )

@@ -53,6 +53,7 @@ local function request_for(run, guarded, folder, needs)
     folder = folder,
     halted = run.stop.halted,
     limits = run.limits,
+    journal = run.checkout and run.checkout:journal(),
     variables = { remove = needs.remove_env, withhold = needs.login and needs.login.variables },
     stand_in = function()
       return guarded.git:stand_in()

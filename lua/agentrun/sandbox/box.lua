@@ -38,6 +38,7 @@ local STDERR_KEPT_BYTES = 1 << 20
 ---@field refusals? agentrun.Refusal[] the back ends that were tried and did not hold
 ---@field lapses_in? fun(folder: string): boolean whether replacing an entry there ends its rule
 ---@field shares_loopback? boolean other programs of the host can reach its listeners
+---@field keeps_journal? boolean it heeds the option `journal`
 ---@field stand_in_rules? agentrun.Rules what it has mounted, if it shows the stand-in
 ---@field move? sandbox.Move its plan's, if it has made it
 ---@field workspace? string the id of the one whose network it is in

@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "sandbox/landlock/journal.h"
 #include "sandbox/landlock/spares.h"
 
 #include <errno.h>
@@ -158,6 +159,13 @@ static int rename_entry(const struct policy *policy, const struct entry *from,
     return renameat2(from->folder, from->name, to->folder, to->name, flags) == 0 ? 0 : -errno;
 }
 
+static void note_append(const struct call *call, const struct policy *policy, struct entry *entry)
+{
+    if (policy->journal != NULL && journal_is_reflog(entry->path) && locate(call, policy, entry))
+        journal_add(policy->journal, entry->folder, entry->name);
+    fd_close(&entry->folder);
+}
+
 static int act(const struct call *call, const struct entry_call *shape, int flags,
                const struct policy *policy, struct entry entries[2])
 {
@@ -165,6 +173,8 @@ static int act(const struct call *call, const struct entry_call *shape, int flag
     int next = 1 + shape->has_folders;
     if (!read_entry(call, shape, 0, entry))
         return LEFT_TO_LANDLOCK;
+    if (shape->action == ENTRY_OPEN && (flags & O_APPEND) != 0)
+        note_append(call, policy, entry);
     if (shape->action == ENTRY_OPEN)
         return open_entry(call, shape, flags, policy, entry);
     if (!locate(call, policy, entry))

@@ -234,6 +234,15 @@ static void add_entries(struct program *program, const struct policy *policy)
     }
 }
 
+static void add_appends(struct program *program)
+{
+    for (size_t index = 0; index < entry_call_count; index++) {
+        const struct entry_call *shape = &entry_calls[index];
+        if (shape->action == ENTRY_OPEN && shape->flags >= 0)
+            rule(program, shape->number, ASK, WHEN(HAS((unsigned)shape->flags, O_APPEND)));
+    }
+}
+
 static void add_brokered(struct program *program, const struct policy *policy)
 {
     add_sockets(program);
@@ -242,6 +251,8 @@ static void add_brokered(struct program *program, const struct policy *policy)
         add_access(program);
     if (policy->split_count > 0)
         add_entries(program, policy);
+    if (policy->journal != NULL)
+        add_appends(program);
     if (policy->abi < ABI_SCOPES)
         add_signals(program);
     for (size_t index = 0; index < metadata_call_count; index++) {

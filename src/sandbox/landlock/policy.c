@@ -61,6 +61,10 @@ static bool read_value(struct policy *policy, const char *option, const char *va
             policy->absent_count++;
         return true;
     }
+    if (strcmp(option, "--journal") == 0) {
+        policy->journal = value;
+        return true;
+    }
     if (strcmp(option, "--abi") == 0) {
         policy->abi = number < policy->abi ? number : policy->abi;
         return true;

@@ -31,6 +31,7 @@ struct policy {
     size_t reserved_count;
     const char *spares_folder;
     size_t spare_count;
+    const char *journal; /* see journal.h */
     int abi;
     bool has_broker;
     bool overrides_permissions;

@@ -41,6 +41,7 @@ local MAKING = {
 ---@class git.Guard
 ---@field is_private boolean known once the first sandbox is open
 ---@field before_merge? fun(): true?, string? is called before the user's folder is written
+---@field after_merge? fun()
 ---@field site? git.Site nil if the agent cannot write a repository of the user's
 ---@field package before? git.Metadata
 ---@field package own? git.Private
@@ -203,6 +204,9 @@ function Guard:settle(job)
     end
     merge.run(self.own, news, job)
     self.own.base = news
+    if self.after_merge then
+      self.after_merge()
+    end
   end
 end
 

@@ -254,19 +254,25 @@ end
 ---@field message string
 ---@field key string all but the earlier id, which git rewrites when it drops a line
 
---- A ref's log, the oldest line first.
----@param part git.Part
----@param ref string
+--- The oldest line first.
+---@param text string?
 ---@return git.LogLine[]
-function metadata.log(part, ref)
+function metadata.parse_log(text)
   local lines = {}
-  for line in (metadata.text(part, "logs/" .. ref) or ""):gmatch("[^\n]+") do
+  for line in (text or ""):gmatch("[^\n]+") do
     local key, id = line:match("^%x+ ((%x+) .*)")
     if key then
       table.insert(lines, { id = id, key = key, message = key:match("\t([^%z]+)") or "" })
     end
   end
   return lines
+end
+
+---@param part git.Part
+---@param ref string
+---@return git.LogLine[]
+function metadata.log(part, ref)
+  return metadata.parse_log(metadata.text(part, "logs/" .. ref))
 end
 
 --- The lines of one log that another lacks.

@@ -1,5 +1,6 @@
 --- Takes a run's changes back, or brings back what that took, from the run's record alone.
 local apply = require("agentrun.project.undo.apply")
+local authors = require("agentrun.project.undo.authors")
 local disks = require("agentrun.project.disk")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
@@ -10,6 +11,7 @@ local paths = require("agentrun.base.path")
 local plans = require("agentrun.project.undo.plan")
 local records = require("agentrun.project.undo.record")
 local snapshots = require("agentrun.project.snapshot")
+local spare = require("agentrun.project.undo.spare")
 local steps = require("agentrun.project.undo.steps")
 local tables = require("agentrun.base.tables")
 local turn = require("agentrun.project.undo.turn")
@@ -21,6 +23,7 @@ local undos = {}
 ---@class undo.Undo
 ---@field id string the run's
 ---@field record undo.Record
+---@field is_of_apply boolean it takes back an `apply`, in which nobody else had a hand
 ---@field was_cut_short boolean the run did not live to say what it had changed
 ---@field package folder string
 ---@field package open_box fun(workdir: string, paths: table): table?, string?
@@ -43,6 +46,7 @@ local function add_steps(record, folder)
   for name, value in pairs(fields) do
     record[name] = value
   end
+  record.others = authors.find(record, folder, snapshot, disk)
   return holds_only_copy
 end
 
@@ -106,15 +110,73 @@ function Undo:all_steps(disk)
 end
 
 --- Compares the record with the project as it is now.
----@param is_forced? boolean whether later changes are taken back too
+---@param is_forced? boolean whether later changes, and the user's own, are taken back too
 ---@return undo.Plan?, string?
 function Undo:plan(is_forced)
   return failure.attempt("undo run " .. self.id, function()
     local disk <close> = self:open_disk()
     local reader <close> = packs.reader()
     local record = tables.merge(self.record, { steps = self:all_steps(disk) })
-    return plans.make(record, disk, reader, { id = self.id, is_forced = is_forced })
+    if is_forced then
+      return plans.make(record, disk, reader, { id = self.id, is_forced = true })
+    end
+    local sparing = spare(record, function(repository, command)
+      return self:ask_git(repository, command)
+    end)
+    local plan = plans.make(sparing.record, disk, reader, { id = self.id })
+    plan.spared, plan.conflicts = sparing.spared, tables.concat(sparing.conflicts, plan.conflicts)
+    return plan
   end)
+end
+
+--- As `plan`, for some files and folders alone.
+---@param wanted string[] real paths
+---@return undo.Plan?, string?
+function Undo:plan_part(wanted)
+  return failure.attempt("redo run " .. self.id, function()
+    local part, is_found = { workdir = self.record.workdir, refs = {}, repositories = {} }, {}
+    part.steps = tables.collect(assert(self.record.steps), function(step)
+      local is_wanted = false
+      for _, path in ipairs((step.role == "file" or step.role == "ignored") and wanted or {}) do
+        if paths.within(step.path, path) then
+          is_wanted, is_found[path] = true, true
+        end
+      end
+      -- As a `file`, an ignored one is not overwritten if it has changed since.
+      return is_wanted and tables.merge(step, { role = "file" })
+    end)
+    for _, path in ipairs(wanted) do
+      need(is_found[path], ("the undo of run %s took nothing at %s"):format(self.id, path))
+    end
+    local disk <close> = self:open_disk()
+    local reader <close> = packs.reader()
+    return plans.make(part --[[@as undo.Record]], disk, reader, {})
+  end)
+end
+
+--- Carries out a plan of `plan_part`. The run stays undone, and what the plan overwrites is still
+--- in the snapshot.
+---@param plan undo.Plan
+---@return true?, string?
+function Undo:apply_part(plan)
+  return failure.attempt("redo run " .. self.id, function()
+    local _ <close> = plan.disk
+    local reader <close> = packs.reader()
+    apply(plan, reader)
+    return true
+  end)
+end
+
+--- Runs git where it can read a repository and write nothing. Nil if it failed.
+---@package
+---@param repository undo.Repository
+---@param command git.Command
+---@return string?
+function Undo:ask_git(repository, command)
+  local tools <close> = git.tools(function(wanted)
+    return self.open_box(self.record.workdir, wanted)
+  end, { read = { repository.root } })
+  return (failure.attempt("ask git", tools.try, tools, command))
 end
 
 --- Runs git on a repository, in a sandbox. Nil if it failed, and raises if it could not start.
@@ -192,7 +254,7 @@ function Undo:turned_at_s()
   return status and status.modified_s + status.modified_fraction_ns / 1e9 or 0
 end
 
----@param run { id: string, folder: string } one that is no longer running
+---@param run { id: string, folder: string, applied?: string } one that is no longer running
 ---@param open_box fun(workdir: string, paths: table): table?, string?
 ---@return undo.Undo|false? undo false if the run was not one to undo
 ---@return string? message
@@ -203,8 +265,9 @@ function undos.open(run, open_box)
     if not record then
       return false
     end
-    local self = { id = run.id, record = record, folder = folder, open_box = open_box }
-    self.was_cut_short = not record.steps
+    local id = run.applied or run.id
+    local self = { id = id, record = record, folder = folder, open_box = open_box }
+    self.was_cut_short, self.is_of_apply = not record.steps, run.applied ~= nil
     if self.was_cut_short then
       add_steps(record, folder)
     end

@@ -23,6 +23,7 @@ plans.DRAFT = ".agentrun-undo"
 ---@field actions string[] what it will do, in words
 ---@field conflicts string[] what has changed since the run; any of these forbids the undo
 ---@field notes string[] what the user should know afterwards
+---@field spared? { path: string, why: string }[] the user's own changes, which stay
 ---@field moves undo.Move[]
 ---@field ref_moves undo.Move[] the writes that move refs
 ---@field moved_refs undo.Ref[] those refs, with `after` as they are now

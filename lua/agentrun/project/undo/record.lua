@@ -3,6 +3,7 @@
 ---   record.json   the record below
 ---   snapshot/     the project before the agent
 ---   git/          git's folders just before the agent's commits arrived, if the user changed them
+---   journal       the reflogs that the sandbox has added to, where it shares the user's git folder
 ---   kept-*/       what an undo or a redo has taken away
 ---   next.json     the record that an undo or a redo under way will leave
 ---   only-copy     is there while some file has no other copy than this
@@ -24,7 +25,7 @@ local records = {}
 
 records.VERSION = 2
 records.NAME, records.NEXT = "record.json", "next.json"
-records.SNAPSHOT, records.GIT = "snapshot", "git"
+records.SNAPSHOT, records.GIT, records.JOURNAL = "snapshot", "git", "journal"
 
 local ONLY_COPY = "only-copy"
 
@@ -82,6 +83,9 @@ local ONLY_COPY = "only-copy"
 ---@field unsaved? { path: string, why: string }[] what changed, and cannot be put back
 ---@field doubts? string[][] the marks of what changed between a conversation's turns
 ---@field left? string[][] the marks of its changes, if it ended between turns
+---@field closed? string[] the paths under which the agent could write nothing
+---@field merged_head? string the commit at HEAD once the agent's work with git had arrived
+---@field others? undo.Others
 ---@field is_undone? boolean the steps then lead back to the run's changes
 
 ---@param run_folder string

@@ -1,4 +1,5 @@
 --- Keeps a run's undo record true while the run lasts, so that it serves however the run ends.
+local authors = require("agentrun.project.undo.authors")
 local compare = require("agentrun.project.compare")
 local disks = require("agentrun.project.disk")
 local failure = require("agentrun.base.failure")
@@ -34,6 +35,21 @@ function Recording:take(order)
   return snapshot
 end
 
+---@return string
+function Recording:journal()
+  return paths.join(self.folder, records.JOURNAL)
+end
+
+--- Call it before `arm`, with what will tell the agent's changes from the user's.
+---@param closed string[] the paths under which the agent can write nothing
+---@param keeps_journal? boolean whether the sandbox does
+function Recording:expect(closed, keeps_journal)
+  self.record.closed = closed
+  if keeps_journal then
+    files.write_atomic(self:journal(), "")
+  end
+end
+
 --- From now on the run can be undone.
 ---@param is_git_private boolean
 function Recording:arm(is_git_private)
@@ -54,7 +70,10 @@ function Recording:renew()
   need(os.rename(folder, folder .. ".old"))
   need(os.rename(draft, folder))
   need(fs.remove_tree(folder .. ".old"))
-  self.snapshot = snapshots.open(folder)
+  self.snapshot, self.record.merged_head = snapshots.open(folder), nil
+  if os.remove(self:journal()) then
+    files.write_atomic(self:journal(), "")
+  end
   if self.git_base then
     self.git_base, self.record.git_base = self.snapshot, records.SNAPSHOT
   end
@@ -79,6 +98,15 @@ function Recording:open_git()
     self.record.git_base = records.GIT
   end
   records.write(self.folder, self.record)
+end
+
+--- Call it once the agent's work with git has arrived. Whoever moves HEAD after that is the user.
+function Recording:note_merge()
+  local disk <close> = disks.open({})
+  self.record.merged_head = authors.commit_at_head(assert(self.snapshot.repository), function(path)
+    return disk:read_file(path)
+  end)
+  failure.attempt("note it", records.write, self.folder, self.record)
 end
 
 --- Whether git's folders are compared with a snapshot of their own.
@@ -145,6 +173,7 @@ function Recording:finish(measured)
   local disk <close> = disks.open(snapshot:root_paths())
   local options = { git = true, rebuilt = not measured }
   local fields, holds_only_copy = steps.collect(snapshot, self.git_base, disk, options)
+  fields.others = authors.find(tables.merge(self.record, fields), self.folder, snapshot, disk)
   for _, change in ipairs(measured or {}) do
     if change.rebuilt and change.kind == "modified" then
       table.insert(

@@ -10,6 +10,7 @@ local backends = {}
 ---@field folder? string holds the sandbox's private places; without it, there are none
 ---@field stand_in? fun(): agentrun.StandIn? asked by a back end that can mount
 ---@field host_ports? integer[] for a back end that shares the host's loopback
+---@field journal? string where a box that `keeps_journal` lists the reflogs that it extends
 ---@field container? container.Settings it decides the back end, and no other takes its place
 ---@field network? integer[] the descriptors of a workspace's, for bubblewrap to start in
 ---@field halted? async.Future ends the wait for an engine

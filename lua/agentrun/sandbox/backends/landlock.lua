@@ -93,6 +93,7 @@ end
 ---@param failure string
 ---@param abi integer
 local function do_without_broker(fields, failure, abi)
+  fields.keeps_journal = false
   fields.gaps.network = failure
     .. ", so Landlock leaves the network open, and the modes and times of files; "
     .. "run agentrun outside whatever brokers or restricts it"
@@ -120,6 +121,9 @@ local function open(plan, options)
   for _, name in ipairs(plan.absent or {}) do
     words = tables.concat(words, { "--absent", name })
   end
+  if options.journal then
+    words = tables.concat(words, { "--journal", options.journal })
+  end
   local split = splits.choose(plan, placed.rules, options.folder)
   ---@param more string[]
   local function launch(more)
@@ -136,6 +140,7 @@ local function open(plan, options)
     tmp = placed.tmp,
     state_dir = placed.state_dir,
     shares_loopback = true,
+    keeps_journal = true,
     gaps = gaps_of(plan, placed.rules, options, split.hidden),
     caveats = {
       SHARING,
