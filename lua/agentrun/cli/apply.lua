@@ -60,7 +60,8 @@ local function tell(past, outcome)
   console.out(("Applied run %s to %s:\n"):format(past.id, root))
   for _, file in ipairs(outcome.files) do
     local name = quote(assert(path.relative(file.path, outcome.root)))
-    console.out(("  %-8s %s\n"):format(verb_for(file), name))
+    local former = file.former_name and (" (was %s)"):format(quote(file.former_name)) or ""
+    console.out(("  %-8s %s%s\n"):format(verb_for(file), name, former))
   end
   console.out("`agentrun undo` takes it back.\n")
 end

@@ -22,6 +22,7 @@ local signals = require("agentrun.base.signals")
 local stream = require("agentrun.base.stream")
 local tables = require("agentrun.base.tables")
 local texts = require("agentrun.project.merge.texts")
+local time = require("agentrun.base.time")
 local undo_records = require("agentrun.project.undo.record")
 local undos = require("agentrun.project.undo")
 local write_merge = require("agentrun.project.merge.write")
@@ -33,6 +34,7 @@ local need = failure.need
 local applying = {}
 
 local MAX_PATCH_BYTES = 1 << 30
+local MILLISECOND_NS = 1000000
 
 local CLEAR_THE_WAY = "Move that out of the way, and try again"
 local UNDO_EARLIER = "Its patch includes that of run %s, so first run\n  agentrun undo %s"
@@ -64,7 +66,8 @@ local function work_out(past, root)
   local git <close> = texts.open(need(scratch:folder("merge")), function(paths)
     return origin.open_box(root, paths)
   end, repositories.find(root))
-  return merge.work_out(root, list, bases.read(past.folder), git)
+  local started_ms = not past.base and time.parse_ms(past.started) or 0
+  return merge.work_out(root, list, bases.read(past.folder), git, started_ms * MILLISECOND_NS)
 end
 
 --- The files that would make the user's own tools, git among them, run something.

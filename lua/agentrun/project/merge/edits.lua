@@ -18,6 +18,7 @@ local KINDS = { ["100644"] = "file", ["100755"] = "file", ["120000"] = "link" }
 
 ---@class merge.Edit
 ---@field name string from the project's root
+---@field former_name? string the one that the run knew, if the file has moved since
 ---@field old? merge.Side
 ---@field new? merge.Side
 ---@field hunks string as git wrote them

@@ -7,6 +7,7 @@ local edits = require("agentrun.project.merge.edits")
 local failure = require("agentrun.base.failure")
 local paths = require("agentrun.base.path")
 local quote = require("agentrun.project.git.quote")
+local renames = require("agentrun.project.merge.renames")
 local states = require("agentrun.project.undo.state")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
@@ -22,6 +23,7 @@ local LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:%s\n
 --- What is to become of one path.
 ---@class merge.File
 ---@field path string
+---@field former_name? string as in the edit
 ---@field now? project.Entry
 ---@field text? string none if it goes
 ---@field mode? integer
@@ -139,6 +141,7 @@ function Merger:settle(job, text, how)
   if text ~= job.ours or mode ~= (now and now.mode) then
     local path = paths.join(self.root, job.edit.name)
     local file = { path = path, now = now, text = text, mode = mode }
+    file.former_name = job.edit.former_name
     table.insert(self.files, tables.merge(file, how or {}))
   end
 end
@@ -170,7 +173,7 @@ function Merger:find_base(job)
   if not is_text then
     return self:conflict(edit, "has changed, and cannot be merged line by line")
   end
-  job.base, job.text = as_base(self.bases[edit.name], id)
+  job.base, job.text = as_base(self.bases[edit.former_name or edit.name], id)
   if not job.base then
     job.base, job.text = as_base(self.texts:blob(id), id)
   end
@@ -218,6 +221,40 @@ function Merger:add(edit)
   else
     self:conflict(edit, "has changed, and the run deleted it")
   end
+end
+
+--- The edits, each for its file's present name.
+---@param list merge.Edit[]
+---@param since_ns integer
+---@return merge.Edit[]
+function Merger:follow_renames(list, since_ns)
+  local texts, is_taken = self.texts, {}
+  if not texts.repository or texts.repository.root ~= self.root then
+    return list
+  end
+  local gone = tables.collect(list, function(edit)
+    is_taken[edit.name] = true
+    return edit.old and not states.entry(self.disk, paths.join(self.root, edit.name)) and edit.name
+  end)
+  local moved = renames.find({
+    repository = texts.repository,
+    tools = texts.tools,
+    folder = texts.folder,
+    disk = self.disk,
+    gone = gone,
+    bases = self.bases,
+    since_ns = since_ns,
+  })
+  return tables.collect(list, function(edit)
+    local name = moved[edit.name]
+    if not name or is_taken[name] then
+      return edit
+    elseif not edit.new then
+      return self:conflict(edit, ("is now %s, and the run deleted it"):format(quote(name)))
+    end
+    is_taken[name] = true
+    return tables.merge(edit, { name = name, former_name = edit.name })
+  end)
 end
 
 --- Line ends count as one more thing that either side may have changed.
@@ -268,14 +305,15 @@ end
 ---@param list merge.Edit[]
 ---@param bases table<string, string>
 ---@param texts merge.Texts
+---@param since_ns? integer when the base was taken from this folder's files, if it was
 ---@return merge.Outcome
-function merge.work_out(root, list, bases, texts)
+function merge.work_out(root, list, bases, texts, since_ns)
   local disk <close> = disks.open({ root })
   local self = setmetatable({ root = root, disk = disk, bases = bases, texts = texts }, Merger)
   local permissions = texts:new_permissions()
   self.new_modes = { file = FILE | permissions, link = LINK }
   self.files, self.conflicts, self.jobs = {}, {}, {}
-  for _, edit in ipairs(list) do
+  for _, edit in ipairs(self:follow_renames(list, since_ns or 0)) do
     self:add(edit)
   end
   self:finish_jobs()

@@ -18,9 +18,9 @@ local SHA256_DIGITS = 64
 local MISFITS = { "gave no reason", "does not apply", "corrupt", "patch fragment", "binary" }
 
 ---@class merge.Texts
----@field package folder string
----@field package tools git.Tools
----@field package repository? agentrun.Repository
+---@field folder string
+---@field tools git.Tools
+---@field repository? agentrun.Repository
 ---@field package blanks table<core.HashName, string>
 local Texts = {}
 Texts.__index = Texts
