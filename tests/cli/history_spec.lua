@@ -70,7 +70,9 @@ describe("history", function()
       assert.equal("first", user:call("show", id:sub(-7)).ending.result)
       assert.equal("first", user:call("show", id:sub(1, -2)).ending.result)
       assert.matches("several runs match 2", user:call("show", "2"):expect(2).stderr)
-      assert.matches("no run zz; agentrun runs", user:call("show", "zz"):expect(2).stderr)
+      for _, command in ipairs({ "show", "diff", "apply", "continue", "undo", "redo" }) do
+        assert.matches("no run zz; agentrun runs", user:call(command, "zz"):expect(2).stderr)
+      end
     end)
 
     it_runs("uses a script's format, but none of its hooks, policies or reports", function()
@@ -191,6 +193,7 @@ describe("history", function()
       assert.matches("No run", user:call("runs"):expect(0).stderr)
       assert.equal("[]\n", user:call("runs", "--json"):expect(0).stdout)
       assert.matches("no run is recorded", user:call("show"):expect(2).stderr)
+      assert.matches("no run to undo", user:call("undo"):expect(2).stderr)
     end)
 
     it("stops after twenty without --all", function()

@@ -16,7 +16,7 @@ local tables = require("agentrun.base.tables")
 local undos = require("agentrun.project.undo")
 local user_agrees = require("agentrun.cli.agree")
 
-local EXIT_DONE, EXIT_NOT_DONE = 0, 1
+local EXIT_DONE, EXIT_NOT_DONE, EXIT_NO_SUCH_RUN = 0, 1, 2
 
 local MEANWHILE = "Whatever else you changed while the run went on is among these: "
   .. "agentrun cannot tell it from the agent's work.\n"
@@ -32,10 +32,11 @@ local WAY_BACK = "`agentrun redo %s` brings back all that this took, "
 ---@field only? string[] of a redo
 
 ---@param message string?
+---@param exit_code? integer
 ---@return integer exit_code
-local function give_up(message)
+local function give_up(message, exit_code)
   console.err(("agentrun: %s\n"):format(message))
-  return EXIT_NOT_DONE
+  return exit_code or EXIT_NOT_DONE
 end
 
 ---@param lines string[]
@@ -59,7 +60,7 @@ end
 
 --- The newest run here whose changes still stand, so that each undo goes one step further back.
 ---@param folder string
----@return undo.Undo?, string?
+---@return undo.Undo?, string?, integer? exit_code
 local function latest_to_undo(folder)
   local newest
   for run in applications.with_runs_around(folder) do
@@ -70,11 +71,12 @@ local function latest_to_undo(folder)
     newest = newest or undo
   end
   return newest or nil,
-    ("no run to undo is recorded for %s; agentrun runs lists them"):format(folder)
+    ("no run to undo is recorded for %s; agentrun runs lists them"):format(folder),
+    EXIT_NO_SUCH_RUN
 end
 
 ---@param folder string
----@return undo.Undo?, string?
+---@return undo.Undo?, string?, integer? exit_code
 local function latest_undone(folder)
   local latest
   for run in applications.with_runs_around(folder) do
@@ -83,7 +85,7 @@ local function latest_undone(folder)
       latest = undo
     end
   end
-  return latest, ("nothing has been undone in %s"):format(folder)
+  return latest, ("nothing has been undone in %s"):format(folder), EXIT_NO_SUCH_RUN
 end
 
 --- The latest time that a run was applied here; or anywhere, if it changed no workdir by itself.
@@ -103,7 +105,7 @@ end
 
 ---@param id string?
 ---@param is_redo boolean
----@return undo.Undo?, string?
+---@return undo.Undo?, string?, integer? exit_code
 local function choose(id, is_redo)
   local folder = fs.realpath(".") or "."
   if not id then
@@ -112,7 +114,7 @@ local function choose(id, is_redo)
   local run, missing = history.find(id)
   run = application_of(id, run, folder) or run
   if not run then
-    return nil, missing
+    return nil, missing, EXIT_NO_SUCH_RUN
   end
   local undo, message = open(run)
   return undo or nil,
@@ -246,9 +248,9 @@ end
 ---@param is_redo boolean
 ---@return integer exit_code
 return function(options, is_redo)
-  local undo, missing = choose(options.id, is_redo)
+  local undo, missing, exit_code = choose(options.id, is_redo)
   if not undo then
-    return give_up(missing)
+    return give_up(missing, exit_code)
   elseif is_redo and not undo.record.is_undone then
     console.out(("Run %s has not been undone.\n"):format(undo.id))
     return EXIT_DONE
