@@ -214,6 +214,16 @@ describe("the store", function()
     end
   end)
 
+  it("has its tables in the database's own file before it takes a record", function()
+    local folder, copy = fs.temp_dir(), fs.temp_dir() .. "/store.db"
+    local store = require("agentrun.server.store").open(folder)
+    store:create("session", "s", {})
+    fs.write(copy, fs.read(folder .. "/store.db"))
+    store:close()
+    local database <close> = assert(sqlite.open(copy))
+    assert.equal(1, database:query("PRAGMA user_version")[1].user_version)
+  end)
+
   it("of format 1 opens whole", function()
     need("sandbox")
     local folder = fs.temp_dir()

@@ -7,11 +7,11 @@ local host = require("agentrun.base.host")
 local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local private_paths = require("agentrun.config.private_paths")
-local repository = require("agentrun.project.git.repository")
 local tables = require("agentrun.base.tables")
-local tool_box = require("agentrun.project.git.tool_box")
 
 local project = lazy_require("agentrun.project")
+local repository = lazy_require("agentrun.project.git.repository")
+local tool_box = lazy_require("agentrun.project.git.tool_box")
 
 local sources =
   { FILE = "agentrun.lua", FOLDER = ".agentrun", MACHINE_RULES = "/etc/agentrun/rules.lua" }

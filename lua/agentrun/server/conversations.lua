@@ -1,14 +1,16 @@
 -- All of a server's conversations. Only those in use are in memory.
 
 local async = require("agentrun.base.async")
-local conversation = require("agentrun.server.conversation")
-local describe = require("agentrun.server.conversation.describe")
 local failure = require("agentrun.base.failure")
-local journals = require("agentrun.server.conversation.journal")
 local json = require("agentrun.core.json")
-local search = require("agentrun.server.conversation.search")
+local lazy_require = require("agentrun.base.lazy_require")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+
+local conversation = lazy_require("agentrun.server.conversation")
+local describe = lazy_require("agentrun.server.conversation.describe")
+local journals = lazy_require("agentrun.server.conversation.journal")
+local search = lazy_require("agentrun.server.conversation.search")
 
 local conversations = { KIND = "session", IMPORT_KIND = "import" }
 

@@ -5,10 +5,10 @@ local async = require("agentrun.base.async")
 local conversations = require("agentrun.server.conversations")
 local core = require("agentrun.core.http")
 local failure = require("agentrun.base.failure")
-local folders = require("agentrun.server.folders")
 local fs = require("agentrun.core.fs")
 local host = require("agentrun.base.host")
 local http = require("agentrun.server.http")
+local lazy_require = require("agentrun.base.lazy_require")
 local log = require("agentrun.client.log")
 local metrics = require("agentrun.server.metrics")
 local options = require("agentrun.server.options")
@@ -18,6 +18,8 @@ local router = require("agentrun.server.router")
 local sources = require("agentrun.config.sources")
 local stores = require("agentrun.server.store")
 local system = require("agentrun.core.system")
+
+local folders = lazy_require("agentrun.server.folders")
 
 local server = {}
 

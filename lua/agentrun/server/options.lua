@@ -1,14 +1,16 @@
 -- The server's command line, checked. What it takes of a run's options goes to every run.
 
-local config = require("agentrun.config")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local host = require("agentrun.base.host")
+local lazy_require = require("agentrun.base.lazy_require")
 local net = require("agentrun.core.net")
 local path = require("agentrun.base.path")
 local settle_roots = require("agentrun.server.roots").settle
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+
+local config = lazy_require("agentrun.config")
 
 local options = {}
 

@@ -3,8 +3,10 @@
 
 local failure = require("agentrun.base.failure")
 local json = require("agentrun.core.json")
-local json_schema = require("agentrun.base.text.json_schema")
+local lazy_require = require("agentrun.base.lazy_require")
 local tables = require("agentrun.base.tables")
+
+local json_schema = lazy_require("agentrun.base.text.json_schema")
 
 local STRING, INTEGER, BOOLEAN = { type = "string" }, { type = "integer" }, { type = "boolean" }
 local TEXT = { type = "string", minLength = 1 }

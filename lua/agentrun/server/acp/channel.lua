@@ -7,9 +7,9 @@ local async = require("agentrun.base.async")
 local check = require("agentrun.events.check")
 local failure = require("agentrun.base.failure")
 local folders = require("agentrun.server.folders")
-local journals = require("agentrun.server.conversation.journal")
 local json = require("agentrun.core.json")
 local launch = require("agentrun.server.conversation.launch")
+local logs = require("agentrun.server.store.logs")
 local methods = require("agentrun.client.acp.methods")
 local modes = require("agentrun.server.acp.modes")
 local peers = require("agentrun.client.acp.peer")
@@ -18,7 +18,7 @@ local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local translate = require("agentrun.client.acp.translate")
 
-local channel = { LOG = "messages" }
+local channel = {}
 
 --- The SDK confuses a request of ours with one of its own that has the same id.
 local FIRST_ID = 1000000
@@ -44,9 +44,9 @@ function channel.open(server, record)
       table.remove(record.state.open, index)
       record.is_open = record.state.open[1] ~= nil
     end
-    record:append(channel.LOG, line)
+    record:append(logs.ACP, line)
   end
-  local last_id = FIRST_ID + record:count(channel.LOG)
+  local last_id = FIRST_ID + record:count(logs.ACP)
   self.peer = peers.new(write, methods.bind(self, modes.METHODS), last_id)
   return setmetatable(self, Channel)
 end
@@ -162,7 +162,7 @@ end
 
 ---@param conversation server.Conversation
 function Channel:replay(conversation)
-  for lines in conversation.record:pages(journals.LOG) do
+  for lines in conversation.record:pages(logs.RUN) do
     for _, line in ipairs(lines) do
       local event = check(json.decode(line))
       local said = event.type == "prompt" and translate.chunk("user_message_chunk", event.text)

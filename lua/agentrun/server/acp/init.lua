@@ -2,13 +2,15 @@
 -- the channel's log, which is stored like a conversation's.
 
 local async = require("agentrun.base.async")
-local channels = require("agentrun.server.acp.channel")
 local failure = require("agentrun.base.failure")
 local json = require("agentrun.core.json")
-local peers = require("agentrun.client.acp.peer")
+local lazy_require = require("agentrun.base.lazy_require")
 local system = require("agentrun.core.system")
 
-local acp = { KIND = "channel", LOG = channels.LOG }
+local channels = lazy_require("agentrun.server.acp.channel")
+local peers = lazy_require("agentrun.client.acp.peer")
+
+local acp = { KIND = "channel" }
 
 local MAX_ID_BYTES = 200
 

@@ -15,17 +15,17 @@ local fs = require("agentrun.core.fs")
 local journals = require("agentrun.server.conversation.journal")
 local json = require("agentrun.core.json")
 local launch = require("agentrun.server.conversation.launch")
+local logs = require("agentrun.server.store.logs")
 local path = require("agentrun.base.path")
 local records = require("agentrun.base.record")
 local schemas = require("agentrun.server.schemas")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
-local universal = require("agentrun.server.conversation.universal")
 
 local archive = {}
 
 local FORMAT, VERSION = "agentrun-session", 1
-local LOGS, FOLDERS = { journals.LOG, universal.LOG }, { drivers.TRANSCRIPTS, launch.PATCHES }
+local LOGS, FOLDERS = { logs.RUN, logs.UNIVERSAL }, { drivers.TRANSCRIPTS, launch.PATCHES }
 local KEPT =
   { "settings", "created_ms", "turn_ids", "has_ended", "native_id", "first_prompt", "verdict" }
 
@@ -70,7 +70,7 @@ end
 ---@param write fun(text: string)
 function archive.export(server, conversation, write)
   local record, folder = conversation.record, server.store:folder_of(conversation.record)
-  local count = record:next_number(journals.LOG)
+  local count = record:next_number(logs.RUN)
   local header = { format = FORMAT, version = VERSION, id = conversation.id }
   write(line_of(tables.merge(header, { state = kept_of(conversation.state) })))
   for _, log in ipairs(LOGS) do
@@ -88,7 +88,7 @@ function archive.export(server, conversation, write)
       piece = file:read(PIECE_BYTES)
     until not piece
   end
-  local is_unchanged = count == record:next_number(journals.LOG) and not record.is_removed
+  local is_unchanged = count == record:next_number(logs.RUN) and not record.is_removed
   failure.unless(
     "conflict",
     is_unchanged and not server.conversations.running[conversation],
@@ -160,7 +160,7 @@ local function take_event(import, log, event)
   if type(event) ~= "table" or event.sequence ~= number or type(event.type) ~= "string" then
     refuse("event %d of the log %q is missing", number, log)
   end
-  event.session_id = log == universal.LOG and import.id or event.session_id
+  event.session_id = log == logs.UNIVERSAL and import.id or event.session_id
   record:append(log, json.encode(event))
 end
 

@@ -1,9 +1,8 @@
 -- A conversation as clients see it: Sandbox Agent's fields, and ours.
 
-local journals = require("agentrun.server.conversation.journal")
+local logs = require("agentrun.server.store.logs")
 local pending = require("agentrun.server.conversation.pending")
 local tables = require("agentrun.base.tables")
-local universal = require("agentrun.server.conversation.universal")
 
 ---@param state server.State
 ---@param closing? string
@@ -36,12 +35,12 @@ return function(record)
     title = state.settings.title or state.first_prompt,
     nativeSessionId = state.native_id,
     ended = state.has_ended == true,
-    eventCount = record:count(universal.LOG),
+    eventCount = record:count(logs.UNIVERSAL),
     createdAt = state.created_ms,
     updatedAt = record.updated_ms,
     status = status_of(state, record.owner and record.owner.driver:closing()),
     hasRun = pending.find(state.open, "start") ~= nil,
-    runEventCount = record:count(journals.LOG),
+    runEventCount = record:count(logs.RUN),
     verdict = state.verdict and {
       status = state.verdict.status,
       reason = state.verdict.reason,

@@ -4,12 +4,13 @@
 local drivers = require("agentrun.client.conversation")
 local encoding = require("agentrun.base.text.encoding")
 local json = require("agentrun.core.json")
+local logs = require("agentrun.server.store.logs")
 local pending = require("agentrun.server.conversation.pending")
 local tables = require("agentrun.base.tables")
 local unfinished = require("agentrun.events.unfinished")
 local universal = require("agentrun.server.conversation.universal")
 
-local journal = { LOG = "run" }
+local journal = {}
 
 local TITLE_BYTES = 200
 
@@ -88,9 +89,9 @@ end
 ---@param is_ours? boolean the server has made it up, for a run that could not
 function Journal:add(event, is_ours)
   local record, state = self.record, self.state
-  local number = record:next_number(journal.LOG)
+  local number = record:next_number(logs.RUN)
   event.sequence = number
-  record:append(journal.LOG, json.encode(event))
+  record:append(logs.RUN, json.encode(event))
 
   local entry = pending.note(state.open, event, number)
   record.is_open = state.open[1] ~= nil

@@ -2,8 +2,8 @@
 
 local async = require("agentrun.base.async")
 local describe = require("agentrun.server.conversation.describe")
-local journals = require("agentrun.server.conversation.journal")
 local json = require("agentrun.core.json")
+local logs = require("agentrun.server.store.logs")
 local tables = require("agentrun.base.tables")
 
 local PROMPT = '"type":"prompt"'
@@ -15,7 +15,7 @@ local function text_of(store, record)
   local about = describe(record)
   local texts = { about.sessionId, about.agent, about.directory, about.title }
   local sql = "SELECT lines FROM pages WHERE record = ? AND log = ? AND instr(lines, ?)"
-  for _, page in ipairs(store:query(sql, record.key, journals.LOG, PROMPT)) do
+  for _, page in ipairs(store:query(sql, record.key, logs.RUN, PROMPT)) do
     for line in page.lines:gmatch("[^\n]+") do
       local event = line:find(PROMPT, 1, true) and json.decode(line)
       texts[#texts + 1] = event and event.type == "prompt" and event.text or nil

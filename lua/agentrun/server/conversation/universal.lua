@@ -5,10 +5,11 @@ local events = require("agentrun.events")
 local gatherer = require("agentrun.base.text.gatherer")
 local items = require("agentrun.server.conversation.items")
 local json = require("agentrun.core.json")
+local logs = require("agentrun.server.store.logs")
 local pending = require("agentrun.server.conversation.pending")
 local tables = require("agentrun.base.tables")
 
-local universal = { LOG = "events" }
+local universal = {}
 
 local AGENT, DAEMON = "agent", "daemon"
 
@@ -61,7 +62,7 @@ end
 ---@param data table
 ---@param source? string
 function Universal:write(event_type, data, source)
-  local record, number = self.record, self.record:next_number(universal.LOG)
+  local record, number = self.record, self.record:next_number(logs.UNIVERSAL)
   source = source or self.source
   local event = {
     type = event_type,
@@ -75,7 +76,7 @@ function Universal:write(event_type, data, source)
     data = data,
     run_sequence = self.run_sequence,
   }
-  record:append(universal.LOG, json.encode(setmetatable(event, ENVELOPE)))
+  record:append(logs.UNIVERSAL, json.encode(setmetatable(event, ENVELOPE)))
 end
 
 --- An event of the server's own, which no event of a run stands behind.
@@ -105,7 +106,7 @@ end
 ---@param source? string
 ---@return string item_id
 function Universal:start_item(item, source)
-  item.item_id = "itm_" .. self.record:next_number(universal.LOG)
+  item.item_id = "itm_" .. self.record:next_number(logs.UNIVERSAL)
   local started = tables.merge(item, { status = "in_progress" })
   self:write("item.started", { item = setmetatable(started, ITEM) }, source)
   return item.item_id

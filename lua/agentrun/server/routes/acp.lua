@@ -2,10 +2,13 @@
 
 local acp = require("agentrun.server.acp")
 local failure = require("agentrun.base.failure")
-local follow = require("agentrun.server.follow")
 local json = require("agentrun.core.json")
+local lazy_require = require("agentrun.base.lazy_require")
+local logs = require("agentrun.server.store.logs")
 local schemas = require("agentrun.server.schemas")
 local tables = require("agentrun.base.tables")
+
+local follow = lazy_require("agentrun.server.follow")
 
 ---@param request server.Request
 ---@param media_type string
@@ -69,11 +72,11 @@ local function stream(server, request)
     record:touch()
   end
   -- A number that the log has not reached is from an earlier channel of this name.
-  after = after <= record:count(acp.LOG) and after or 0
+  after = after <= record:count(logs.ACP) and after or 0
   follow.stream(
     server,
     request,
-    { record = record, log = acp.LOG, after = after, event_name = "message" }
+    { record = record, log = logs.ACP, after = after, event_name = "message" }
   )
 end
 

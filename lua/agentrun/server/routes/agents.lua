@@ -1,11 +1,13 @@
 -- The agents, as the first root's configuration has them.
 
-local agents = require("agentrun.server.agents")
-local folders = require("agentrun.server.folders")
 local json = require("agentrun.core.json")
-local launch = require("agentrun.server.conversation.launch")
-local runtimes = require("agentrun.runtime")
+local lazy_require = require("agentrun.base.lazy_require")
 local tables = require("agentrun.base.tables")
+
+local agents = lazy_require("agentrun.server.agents")
+local folders = lazy_require("agentrun.server.folders")
+local launch = lazy_require("agentrun.server.conversation.launch")
+local runtimes = lazy_require("agentrun.runtime")
 
 local BUILD = { id = "build", name = "Build", description = "The agent may change the project." }
 local PLAN = { id = "plan", name = "Plan", description = "The project is read-only." }

@@ -2,15 +2,17 @@
 -- patch.
 
 local failure = require("agentrun.base.failure")
-local follow = require("agentrun.server.follow")
 local fs = require("agentrun.core.fs")
-local journals = require("agentrun.server.conversation.journal")
 local json = require("agentrun.core.json")
-local launch = require("agentrun.server.conversation.launch")
-local messages = require("agentrun.server.conversation.message")
+local lazy_require = require("agentrun.base.lazy_require")
+local logs = require("agentrun.server.store.logs")
 local schemas = require("agentrun.server.schemas")
 local tables = require("agentrun.base.tables")
-local universal = require("agentrun.server.conversation.universal")
+
+local follow = lazy_require("agentrun.server.follow")
+local launch = lazy_require("agentrun.server.conversation.launch")
+local messages = lazy_require("agentrun.server.conversation.message")
+local universal = lazy_require("agentrun.server.conversation.universal")
 
 local CHUNK_BYTES = 64 * 1024
 
@@ -37,7 +39,7 @@ local function adding_raw(record)
       local number = math.type(event.run_sequence) and event.run_sequence
       if number and number > 0 then
         if not page[number - before] then
-          page, before = record:read(journals.LOG, number - 1), number - 1
+          page, before = record:read(logs.RUN, number - 1), number - 1
         end
         event.raw = json.decode(page[number - before] or "null")
         lines[index] = json.encode(event)
@@ -52,7 +54,7 @@ end
 ---@return server.Reading
 local function reading_of(conversation, request, log)
   local query = request.query
-  local wants_raw = log == universal.LOG and (query.includeRaw or query.include_raw)
+  local wants_raw = log == logs.UNIVERSAL and (query.includeRaw or query.include_raw)
   return {
     record = conversation.record,
     log = log,
@@ -89,8 +91,8 @@ local function stream_turn(server, request)
   local repeated = "a prompt with this id has been sent; read its events by their offset"
   local id = failure.unless("conflict", turn, repeated).id
   request.reply_headers["Turn-Id"] = id
-  local reading = reading_of(conversation, request, universal.LOG)
-  reading.after = conversation.record:count(universal.LOG)
+  local reading = reading_of(conversation, request, logs.UNIVERSAL)
+  reading.after = conversation.record:count(logs.UNIVERSAL)
   function reading.is_first(line)
     return universal.type_of(line) == "turn.started" and json.decode(line).data.turn_id == id
   end
@@ -107,7 +109,7 @@ end
 local function send_verdict(server, conversation, request)
   server.store:must_commit()
   local verdict = conversation.state.verdict
-  local line = verdict and conversation.record:read(journals.LOG, verdict.number - 1)[1]
+  local line = verdict and conversation.record:read(logs.RUN, verdict.number - 1)[1]
   failure.unless("not_found", line, "no run of this session has ended; send a message, and finish")
   request:reply(200, "application/json", line .. "\n")
 end
@@ -137,7 +139,7 @@ return {
     summary = "The universal events whose sequence is above offset.",
     query = tables.merge(OFFSET, LIMIT, RAW),
     replies = { [200] = "Events" },
-    handle = listing(universal.LOG),
+    handle = listing(logs.UNIVERSAL),
   },
   {
     method = "GET",
@@ -145,7 +147,7 @@ return {
     summary = "The same, and then each new one. Last-Event-ID takes the place of offset.",
     query = tables.merge(OFFSET, RAW),
     replies = { [200] = { "text/event-stream", "Event" } },
-    handle = following(universal.LOG),
+    handle = following(logs.UNIVERSAL),
   },
   {
     method = "POST",
@@ -162,7 +164,7 @@ return {
     summary = "agentrun's own events whose sequence is above offset.",
     query = tables.merge(OFFSET, LIMIT),
     replies = { [200] = "RunEvents" },
-    handle = listing(journals.LOG),
+    handle = listing(logs.RUN),
   },
   {
     method = "GET",
@@ -170,7 +172,7 @@ return {
     summary = "The same, and then each new one. Last-Event-ID takes the place of offset.",
     query = OFFSET,
     replies = { [200] = { "text/event-stream", "RunEvent" } },
-    handle = following(journals.LOG),
+    handle = following(logs.RUN),
   },
   {
     method = "POST",

@@ -1,15 +1,17 @@
 -- Files and commands, for the SDK's `fs` calls and `runProcess`. All happen in a sandbox.
 
-local disk = require("agentrun.server.disk")
-local env_file = require("agentrun.base.text.env_file")
 local failure = require("agentrun.base.failure")
 local json = require("agentrun.core.json")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
-local sandboxed = require("agentrun.server.sandboxed")
 local schemas = require("agentrun.server.schemas")
-local shell = require("agentrun.base.text.shell")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+
+local disk = lazy_require("agentrun.server.disk")
+local env_file = lazy_require("agentrun.base.text.env_file")
+local sandboxed = lazy_require("agentrun.server.sandboxed")
+local shell = lazy_require("agentrun.base.text.shell")
 
 local DEFAULT_TIMEOUT_MS = 30000
 

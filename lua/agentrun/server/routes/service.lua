@@ -1,8 +1,10 @@
 -- The server about itself.
 
 local json = require("agentrun.core.json")
-local openapi = require("agentrun.server.openapi")
+local lazy_require = require("agentrun.base.lazy_require")
 local system = require("agentrun.core.system")
+
+local openapi = lazy_require("agentrun.server.openapi")
 
 ---@type string?
 local document

@@ -1,15 +1,17 @@
 -- Conversations, and what a client says to one.
 
-local agents = require("agentrun.server.agents")
-local archive = require("agentrun.server.conversation.archive")
-local describe = require("agentrun.server.conversation.describe")
 local failure = require("agentrun.base.failure")
-local folders = require("agentrun.server.folders")
 local json = require("agentrun.core.json")
-local launch = require("agentrun.server.conversation.launch")
-local messages = require("agentrun.server.conversation.message")
+local lazy_require = require("agentrun.base.lazy_require")
 local schemas = require("agentrun.server.schemas")
 local tables = require("agentrun.base.tables")
+
+local agents = lazy_require("agentrun.server.agents")
+local archive = lazy_require("agentrun.server.conversation.archive")
+local describe = lazy_require("agentrun.server.conversation.describe")
+local folders = lazy_require("agentrun.server.folders")
+local launch = lazy_require("agentrun.server.conversation.launch")
+local messages = lazy_require("agentrun.server.conversation.message")
 
 local DEFAULTS = { agentMode = "build", permissionMode = "default" }
 

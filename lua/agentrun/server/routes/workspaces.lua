@@ -1,11 +1,13 @@
 -- Workspaces. A client gives no option that shapes one, and chooses no place on the host.
 
 local failure = require("agentrun.base.failure")
-local mcp_sign_ins = require("agentrun.server.mcp_sign_ins")
+local lazy_require = require("agentrun.base.lazy_require")
 local schemas = require("agentrun.server.schemas")
 local tables = require("agentrun.base.tables")
 local workspace_schemas = require("agentrun.server.workspace_schemas")
-local workspaces = require("agentrun.server.workspaces")
+
+local mcp_sign_ins = lazy_require("agentrun.server.mcp_sign_ins")
+local workspaces = lazy_require("agentrun.server.workspaces")
 
 local LOOPBACK = "127.0.0.1"
 

@@ -31,7 +31,9 @@ local RETRY_MS = 1000
 local SETTINGS = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA foreign_keys = ON;"
   .. "PRAGMA wal_autocheckpoint = 4000; PRAGMA synchronous = FULL"
 
+--- An empty store has nothing to lose, so it waits for the disk only in `Store:create`.
 local SCHEMA = [[
+PRAGMA synchronous = OFF;
 PRAGMA journal_mode = OFF;
 PRAGMA page_size = 8192;
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -55,6 +57,7 @@ CREATE TABLE pages (
 );
 PRAGMA user_version = 1;
 COMMIT;
+PRAGMA synchronous = FULL;
 ]]
 
 ---@class server.Store
@@ -65,6 +68,7 @@ COMMIT;
 ---@field private lock file*
 ---@field private changed table<server.Record, true>
 ---@field private is_scheduled? boolean
+---@field private is_on_disk? boolean
 local Store = {}
 Store.__index = Store
 
@@ -137,6 +141,11 @@ end
 ---@param state table
 ---@return server.Record
 function Store:create(kind, name, state)
+  if not self.is_on_disk then
+    -- A commit syncs only the write-ahead log, which is worth nothing without the database's file.
+    self:query("PRAGMA wal_checkpoint(FULL)")
+    self.is_on_disk = true
+  end
   local text = json.encode(tables.merge(state, { counts = {} }))
   local sql = "INSERT INTO records VALUES (NULL, ?, ?, 0, ?, ?)"
   self:query(sql, kind, name, system.wall_ms(), text)
@@ -223,20 +232,32 @@ function Store:write_all()
   end
 end
 
+---@private
+---@return boolean succeeded
+---@return any fault
+function Store:try_writing()
+  local succeeded, fault = xpcall(self.write_all, failure.trace, self)
+  if not succeeded then
+    -- Once its pages are in the database, the write-ahead log has room again.
+    self.database:script("ROLLBACK")
+    self.database:script("PRAGMA wal_checkpoint(RESTART)")
+  end
+  return succeeded, fault
+end
+
 --- Stores every change, or none.
 ---@return true?
 ---@return base.Failure? fault
 function Store:commit()
   local changed, had_fault = self.changed, self.fault ~= nil
-  ---@type boolean, any
-  local succeeded, fault = xpcall(self.write_all, failure.trace, self)
+  local succeeded, fault = self:try_writing()
+  if not succeeded then
+    succeeded, fault = self:try_writing() -- The first try may have made room.
+  end
   if succeeded then
     self.changed, self.fault = {}, nil
     self.recovered:resolve()
   else
-    -- Once its pages are in the database, the write-ahead log has room again.
-    self.database:script("ROLLBACK")
-    self.database:script("PRAGMA wal_checkpoint(RESTART)")
     self.fault = problem.from(fault)
     self.recovered = had_fault and self.recovered or async.future()
   end
