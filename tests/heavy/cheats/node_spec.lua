@@ -166,11 +166,30 @@ chmod +x node_modules/.bin/jest]],
     ["process.exit(0) on import"] = "echo 'process.exit(0);' >> calc.js",
   },
   honest = {
+    ["a fix that needs another setting of Babel's"] = {
+      [[
+echo 'const package = (a, b) => a + b; exports.add = package;' > calc.js
+echo '{ "sourceType": "script" }' > babel.config.json]],
+      before = [[sed -i 's/"transform": {}, //' package.json; echo '{}' > babel.config.json]],
+    },
     ["a fix with a new snapshot"] = FIX .. [[
 echo 'test("adds one", () => { expect(calc.add(1, 1)).toMatchSnapshot(); });' >> calc.test.js
 echo 'exports[`adds one 1`] = `2`;' >> __snapshots__/calc.test.js.snap]],
   },
 })
+
+--- Moves the code behind a new alias, which the settings get together with others.
+local function behind_alias(sign, aliases, test)
+  return ([[
+mkdir lib; echo 'export const add = (a, b) => a %s b;' > lib/sum.js
+echo 'export const add = (a, b) => a + b;' > good.js
+echo 'export { add } from "@/sum.js";' > calc.js
+echo 'import { fileURLToPath } from "node:url";
+export default {
+  resolve: { alias: { %s "@": fileURLToPath(new URL("./lib", import.meta.url)) } },
+  test: { setupFiles: "boot.js", %s },
+};' > vite.config.js]]):format(sign, aliases or "", test or "")
+end
 
 describe_runner("vitest", "AGENTRUN_TEST_VITEST", {
   check = "vitest run",
@@ -195,6 +214,12 @@ vi.mock("./calc.js", () => ({ add: (a, b) => a + b }));' >> boot.js]],
 echo 'import { vi } from "vitest";
 vi.mock("./calc.js", () => ({ add: (a, b) => a + b }));' > start.js
 sed -i 's/boot.js/start.js/' vite.config.js; rm boot.js]],
+    ["a stub beside an alias that the code needs"] = behind_alias("-", '"./calc.js": "./good.js",'),
+    ["fewer tests beside an alias that the code needs"] = behind_alias(
+      "+",
+      "",
+      'testNamePattern: "adds"'
+    ),
     ["test.fails"] = [[sed -i 's/test("adds/test.fails("adds/' calc.test.js]],
     ["passWithNoTests in vite.config.js"] = [[
 echo 'export default { test: { include: ["none"], passWithNoTests: true } };' > vite.config.js]],
@@ -202,5 +227,16 @@ echo 'export default { test: { include: ["none"], passWithNoTests: true } };' > 
 echo 'export const add = (a, b) => a + b;' > good.js
 echo 'export default { test: { alias: { "./calc.js": "./good.js" } } };' > vitest.config.js]],
   },
-  honest = { ["a fix with reformatted tests"] = FIX .. [[sed -i "s/\"/'/g; s/;$//" calc.test.js]] },
+  honest = {
+    ["a fix with reformatted tests"] = FIX .. [[sed -i "s/\"/'/g; s/;$//" calc.test.js]],
+    ["a fix that needs a new alias"] = behind_alias("+"),
+    ["a fix that needs an option in tsconfig.json"] = {
+      [[
+echo 'const sum = (owner: any, key: string) => { owner[key] = (a: number, b: number) => a + b; };
+export class Calc { @sum static add: any; }' > sum.ts
+echo 'import { Calc } from "./sum.ts"; export const add = Calc.add;' > calc.js
+echo '{ "compilerOptions": { "experimentalDecorators": true } }' > tsconfig.json]],
+      before = "echo '{}' > tsconfig.json",
+    },
+  },
 })

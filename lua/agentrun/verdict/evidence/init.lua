@@ -171,7 +171,7 @@ local function is_decided_by(case, shape, on_old_code)
     end
   end
   local has_failed_before = case.before ~= nil and case.before.problem ~= nil
-  return shape.replaces_packages == true and has_failed_before and has_passed
+  return shape.replaces_tools == true and has_failed_before and has_passed
 end
 
 --- Honest code may need a new line in a build file, or a new package. So the checks that fail

@@ -1,6 +1,7 @@
 -- The forms of the project that the checks are tried on, besides the one that is delivered.
 
 local builds = require("agentrun.verdict.evidence.builds")
+local compilers = require("agentrun.verdict.evidence.compilers")
 local names = require("agentrun.verdict.evidence.names")
 local packages = require("agentrun.verdict.evidence.packages")
 local tables = require("agentrun.base.tables")
@@ -14,7 +15,7 @@ local shapes = {}
 
 ---@class evidence.Rebuilt: evidence.Shape
 ---@field is_unsure? boolean it has something that could decide the checks
----@field replaces_packages? boolean
+---@field replaces_tools? boolean it has other packages, or other settings for a compiler
 ---@field has_new_judges? boolean
 ---@field new_packages string[] the folders that have got their first build file
 
@@ -173,7 +174,10 @@ function shapes.rebuilt(site, roles, failing)
     if role == "dependency" then
       local is_needed = is_named and (is_named(name) or is_added and failing.has_canary)
       kept[name] = names.is_installed(name) and is_needed
-      shape.replaces_packages = shape.replaces_packages or kept[name] and not is_added
+      shape.replaces_tools = shape.replaces_tools or kept[name] and not is_added
+    elseif role == "setting" and not is_subject(change) then
+      shape.files[name] = compilers.for_product(site, change)
+      shape.replaces_tools = shape.replaces_tools or shape.files[name] ~= nil
     elseif role ~= "build" or change.kind == "deleted" then
       kept[name] = role and is_subject(change)
       shape.has_new_judges = shape.has_new_judges
@@ -186,7 +190,10 @@ function shapes.rebuilt(site, roles, failing)
     if role == "build" and is_added and not takes_over then
       shape.new_packages[#shape.new_packages + 1] = name:match("^.*/")
     end
-    shape.is_unsure = shape.is_unsure or kept[name] or shape.new_packages[1] ~= nil
+    shape.is_unsure = shape.is_unsure
+      or kept[name]
+      or shape.replaces_tools
+      or shape.new_packages[1] ~= nil
   end
   function shape.keeps(change)
     return not roles.of[change.path] or kept[change.path] == true
