@@ -58,6 +58,9 @@ enum json_status json_decode(lua_State *L, struct json_input *input);
 /* Pushes the value at `index` as one line of valid UTF-8, or raises. */
 void json_encode(lua_State *L, int index);
 
+/* Pushes one text that has such a line, and a newline, for each item of the table at `list`. */
+void json_encode_lines(lua_State *L, int list);
+
 /* Empties a working buffer, and gives its memory back if a long line made it large. */
 static inline void json_buffer_reset(struct buffer *buffer)
 {

@@ -31,7 +31,7 @@ struct member {
     bool written;
 };
 
-static void encode_value(struct encoder *encoder);
+static inline void encode_value(struct encoder *encoder, int type);
 
 static void refuse(struct encoder *encoder, const char *format, const char *detail)
 {
@@ -85,14 +85,8 @@ static unsigned unsafe_code_point(const char *text, size_t length)
     return 0;
 }
 
-static void encode_string(struct encoder *encoder, int index)
+static void write_escaped(struct buffer *output, const char *run, const char *end)
 {
-    struct buffer *output = encoder->output;
-    size_t size = 0;
-    const char *run = lua_tolstring(encoder->L, index, &size);
-    const char *end = run + size;
-
-    put(encoder, '"');
     for (const char *cursor = run; (cursor = json_skip_plain(cursor, end)) < end;) {
         unsigned code_point = (unsigned char)*cursor;
         size_t length = 1;
@@ -113,6 +107,18 @@ static void encode_string(struct encoder *encoder, int index)
         run = cursor;
     }
     buffer_append(output, run, (size_t)(end - run));
+}
+
+static void encode_string(struct encoder *encoder, int index)
+{
+    size_t size = 0;
+    const char *text = lua_tolstring(encoder->L, index, &size);
+    const char *special = json_skip_plain(text, text + size);
+
+    put(encoder, '"');
+    buffer_append(encoder->output, text, (size_t)(special - text));
+    if (special < text + size)
+        write_escaped(encoder->output, special, text + size);
     put(encoder, '"');
 }
 
@@ -132,8 +138,7 @@ static void encode_array(struct encoder *encoder, int table)
     lua_Unsigned length = lua_rawlen(encoder->L, table);
     put(encoder, '[');
     for (lua_Unsigned i = 0; i < length; i++) {
-        lua_rawgeti(encoder->L, table, (lua_Integer)(i + 1));
-        encode_value(encoder);
+        encode_value(encoder, lua_rawgeti(encoder->L, table, (lua_Integer)(i + 1)));
         lua_pop(encoder->L, 1);
         put(encoder, ',');
     }
@@ -141,11 +146,11 @@ static void encode_array(struct encoder *encoder, int table)
 }
 
 /* Writes the key at `key` and the value on top of the stack. */
-static void encode_member(struct encoder *encoder, int key)
+static inline void encode_member(struct encoder *encoder, int key, int type)
 {
     encode_string(encoder, key);
     put(encoder, ':');
-    encode_value(encoder);
+    encode_value(encoder, type);
     put(encoder, ',');
 }
 
@@ -153,21 +158,17 @@ static void encode_member(struct encoder *encoder, int key)
 static size_t encode_listed_members(struct encoder *encoder, int table, int shape)
 {
     lua_State *L = encoder->L;
+    bool is_fixed = lua_rawgeti(L, shape, JSON_SHAPE_IS_FIXED) == LUA_TBOOLEAN;
     size_t present = 0;
     for (lua_Integer i = 1; lua_rawgeti(L, shape, i) == LUA_TSTRING; i++) {
         lua_pushvalue(L, -1);
-        if (lua_rawget(L, table) != LUA_TNIL) {
-            encode_member(encoder, -2);
-            present++;
-        } else {
-            bool fixed = lua_rawgeti(L, shape, JSON_SHAPE_IS_FIXED) == LUA_TBOOLEAN;
-            lua_pop(L, 1);
-            if (fixed)
-                encode_member(encoder, -2);
-        }
+        int type = lua_rawget(L, table);
+        if (type != LUA_TNIL || is_fixed)
+            encode_member(encoder, -2, type);
+        present += type != LUA_TNIL;
         lua_pop(L, 2);
     }
-    lua_pop(L, 1);
+    lua_pop(L, 2);
     return present;
 }
 
@@ -245,8 +246,7 @@ static void encode_other_members(struct encoder *encoder, int table, int shape)
         if (member.written)
             continue;
         lua_pushvalue(L, member.index);
-        lua_rawget(L, table);
-        encode_member(encoder, member.index);
+        encode_member(encoder, member.index, lua_rawget(L, table));
         lua_pop(L, 1);
     }
     encoder->members->length = start;
@@ -314,13 +314,12 @@ static void encode_table(struct encoder *encoder)
 }
 
 /* Writes the value on top of the stack, and leaves it there. */
-static void encode_value(struct encoder *encoder)
+static inline void encode_value(struct encoder *encoder, int type)
 {
     lua_State *L = encoder->L;
     if (encoder->output->length > (size_t)MAX_OUTPUT_MIB << 20)
         refuse(encoder, "cannot encode %s as JSON", "a value of more than 512 MiB");
 
-    int type = lua_type(L, -1);
     if (type == LUA_TSTRING)
         encode_string(encoder, -1);
     else if (type == LUA_TTABLE)
@@ -337,20 +336,42 @@ static void encode_value(struct encoder *encoder)
         refuse(encoder, "cannot encode a %s as JSON", lua_typename(L, type));
 }
 
-void json_encode(lua_State *L, int index)
+static struct encoder begin(lua_State *L)
 {
     struct json_codec *codec = lua_touserdata(L, JSON_CODEC_INDEX);
-    struct encoder encoder = {
+    codec->scratch.length = 0;
+    return (struct encoder){
         .L = L,
         .output = &codec->scratch,
         .members = &codec->members,
         .array_mark = lua_topointer(L, JSON_ARRAY_MARK_INDEX),
     };
-    codec->scratch.length = 0;
+}
+
+static void push_text(struct encoder *encoder)
+{
+    lua_pushlstring(encoder->L, encoder->output->data, encoder->output->length);
+    json_buffer_reset(encoder->output);
+    json_buffer_reset(encoder->members);
+}
+
+void json_encode(lua_State *L, int index)
+{
+    struct encoder encoder = begin(L);
     lua_pushvalue(L, index);
-    encode_value(&encoder);
+    encode_value(&encoder, lua_type(L, -1));
     lua_pop(L, 1);
-    lua_pushlstring(L, codec->scratch.data, codec->scratch.length);
-    json_buffer_reset(&codec->scratch);
-    json_buffer_reset(&codec->members);
+    push_text(&encoder);
+}
+
+void json_encode_lines(lua_State *L, int list)
+{
+    struct encoder encoder = begin(L);
+    lua_Unsigned length = lua_rawlen(L, list);
+    for (lua_Unsigned i = 0; i < length; i++) {
+        encode_value(&encoder, lua_rawgeti(L, list, (lua_Integer)(i + 1)));
+        lua_pop(L, 1);
+        put(&encoder, '\n');
+    }
+    push_text(&encoder);
 }

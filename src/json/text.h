@@ -44,8 +44,9 @@ static inline const char *json_skip_plain(const char *text, const char *end)
             return text + 8 + (__builtin_ctzll(halves[1]) / 8);
     }
 #endif
-    while (text < end && (signed char)*text >= 0x20 && *text != 0x7F && *text != '"' &&
-           *text != '\\')
+    static const bool is_plain[256] = {
+        [' ' ... '!'] = true, ['#' ... '['] = true, [']' ... '~'] = true};
+    while (text < end && is_plain[(unsigned char)*text])
         text++;
     return text;
 }

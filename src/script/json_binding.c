@@ -78,6 +78,13 @@ static int encode(lua_State *L)
     return 1;
 }
 
+static int encode_lines(lua_State *L)
+{
+    luaL_checktype(L, 1, LUA_TTABLE);
+    json_encode_lines(L, 1);
+    return 1;
+}
+
 /* Names the fault by its place alone, because the text may be a file of credentials. */
 static void push_fault(lua_State *L, enum json_status status, const char *text, const char *fault)
 {
@@ -299,9 +306,11 @@ static void push_functions(lua_State *L, const luaL_Reg *functions, int first_up
 int luaopen_agentrun_core_json(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        {"array", mark_array},  {"is_array", is_array}, {"shape", new_shape},
-        {"encode", encode},     {"decode", decode},     {"repair_utf8", repair_utf8},
-        {"reader", new_reader}, {NULL, NULL},
+        {"array", mark_array},  {"is_array", is_array},
+        {"shape", new_shape},   {"encode", encode},
+        {"decode", decode},     {"repair_utf8", repair_utf8},
+        {"reader", new_reader}, {"encode_lines", encode_lines},
+        {NULL, NULL},
     };
     static const luaL_Reg reader_methods[] = {
         {"feed", reader_feed},

@@ -9,6 +9,7 @@
 static const luaL_Reg pure_modules[] = {
     {"lpeg", luaopen_lpeg},
     {"cjson", luaopen_cjson},
+    {"agentrun.core.form", luaopen_agentrun_core_form},
     {"agentrun.core.json", luaopen_agentrun_core_json},
     {"agentrun.core.text", luaopen_agentrun_core_text},
     {NULL, NULL},

@@ -8,6 +8,7 @@ int luaopen_lpeg(lua_State *L);
 int luaopen_cjson(lua_State *L);
 int luaopen_agentrun_core_child(lua_State *L);
 int luaopen_agentrun_core_fd(lua_State *L);
+int luaopen_agentrun_core_form(lua_State *L);
 int luaopen_agentrun_core_fs(lua_State *L);
 int luaopen_agentrun_core_http(lua_State *L);
 int luaopen_agentrun_core_json(lua_State *L);

@@ -1,6 +1,8 @@
 -- What an adapter may say. A worker checks each call to name the line at fault, and the
--- supervisor checks it again, because it does not trust the worker.
+-- supervisor checks it again, because it does not trust the worker. On the way, calls are one flat
+-- list: each name is followed by the values of its fields.
 
+local form = require("agentrun.core.form")
 local json = require("agentrun.core.json")
 local schema = require("agentrun.events.schema")
 local tables = require("agentrun.base.tables")
@@ -196,39 +198,76 @@ for name, row in pairs(schema.EVENTS) do
   end
 end
 
---- By call. A list is quicker to walk, and the first fault that is found is always the same.
----@type table<string, string[]>
-local field_names = {}
+--- What each of these would keep as it is, and so need not be asked about.
+local PLAIN = {
+  [text] = { plain = "string" },
+  [line] = { plain = "line", max = SUMMARY_CHARACTERS },
+  [calls.ending] = { plain = "string", max = OUTPUT_BYTES },
+  [flag] = { plain = "boolean" },
+  [amount] = { plain = "integer", max = MAX_COUNT },
+  [count] = { plain = "integer", max = MAX_COUNT },
+}
+
+--- By call. The fields are sorted, so the first fault that is found is always the same.
+---@type table<any, core.Form?>
+local forms = {}
 for name, accepts in pairs(calls.FIELDS) do
-  field_names[name] = tables.sorted_keys(accepts)
+  local fields = {}
+  for index, field in ipairs(tables.sorted_keys(accepts)) do
+    local own = { name = field, accept = accepts[field], is_required = required[name][field] }
+    fields[index] = tables.merge(own, PLAIN[accepts[field]] or {})
+  end
+  forms[name] = form.new(fields)
 end
 
---- Returns the call with only its known fields, each in its proper form.
+---@param field string
+---@param value any
+---@return string
+local function fault(field, value)
+  if value == nil or value == null then
+    return field .. " is missing"
+  end
+  local shown = type(value) == "table" and "a table" or tostring(value):sub(1, 40)
+  return ("%s cannot be %s"):format(field, shown)
+end
+
+--- Adds a call to a list, with only its known fields, each in its proper form.
+---@param list any[]
+---@param name any
+---@param fields any
+---@return true?, string?
+function calls.pack(list, name, fields)
+  local known = forms[name]
+  if not known or type(fields) ~= "table" then
+    return nil, "it takes a table of fields"
+  end
+  local is_packed, field, value = known.pack(fields, list, name)
+  return is_packed, field and fault(field, value)
+end
+
+--- The call that begins at a position, and where the next one does. Raises if it is none.
+---@param list any[]
+---@param position integer
+---@return table, integer
+function calls.unpack(list, position)
+  local name = list[position]
+  local known = forms[name] or error("there is no such call", 0)
+  local call, following, value = known.unpack(list, position)
+  if not call then
+    error(fault(following, value), 0)
+  end
+  call.call = name
+  return call, following
+end
+
+--- The call as it would come out of a list.
 ---@param name any
 ---@param fields any
 ---@return table?, string?
 function calls.check(name, fields)
-  local accepts, names = calls.FIELDS[name], field_names[name]
-  if not accepts or type(fields) ~= "table" then
-    return nil, "it takes a table of fields"
-  end
-  -- Naming what an event will add makes room at once, where growing would copy three times.
-  local call = { call = name, schema = nil, type = nil, time = nil, parent = nil }
-  for index = 1, #names do
-    local field = names[index]
-    local value = fields[field]
-    if value ~= nil and value ~= null then
-      local kept = accepts[field](value)
-      call[field] = kept
-      if kept == nil then
-        local shown = type(value) == "table" and "a table" or tostring(value):sub(1, 40)
-        return nil, ("%s cannot be %s"):format(field, shown)
-      end
-    elseif required[name][field] then
-      return nil, field .. " is missing"
-    end
-  end
-  return call
+  local list = {}
+  local is_packed, message = calls.pack(list, name, fields)
+  return is_packed and calls.unpack(list, 1), message
 end
 
 return calls

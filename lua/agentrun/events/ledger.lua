@@ -237,17 +237,23 @@ function APPLY.done(book)
   book.done = true
 end
 
---- Applies one call as it came from a worker. Raises if it is none.
----@param raw any
-function Ledger:apply(raw)
-  local call = assert(calls.check(raw.call, raw))
+--- Applies a call that has been checked.
+---@param call table
+function Ledger:enter(call)
+  local apply = APPLY[call.call]
   if self.observer and self.observer(call) then
     return
-  elseif APPLY[call.call] then
-    APPLY[call.call](self, call)
+  elseif apply then
+    apply(self, call)
   elseif schema.row(call.call).from_adapter then -- The rest mean something only in a conversation.
     emit(self, call.call, call)
   end
+end
+
+--- Checks a call and applies it. Raises if it is none.
+---@param raw table
+function Ledger:apply(raw)
+  self:enter(assert(calls.check(raw.call, raw)))
 end
 
 --- The event that started a tool which has not ended.

@@ -148,10 +148,12 @@ end
 ---@param run agentrun.Run
 ---@param event agentrun.Event
 function summary.add(run, event)
-  local add, row = ADD[event.type], schema.row(event.type)
+  local add = ADD[event.type]
   if add then
-    add(run, event)
-  elseif row.listed_in then
+    return add(run, event)
+  end
+  local row = schema.row(event.type)
+  if row.listed_in then
     local item = {}
     for _, field in ipairs(row.fields) do
       item[field.name] = event[field.name]

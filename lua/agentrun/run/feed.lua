@@ -1,6 +1,7 @@
 -- Carries a runtime's output to its adapter in a worker, and the adapter's calls to a ledger.
 
 local async = require("agentrun.base.async")
+local calls = require("agentrun.events.calls")
 local failure = require("agentrun.base.failure")
 
 local feed = {}
@@ -78,12 +79,14 @@ end
 ---@param redactor agentrun.Redactor
 ---@return any failure what the adapter raised after these calls
 local function apply_all(account, made, redactor)
-  for index = 1, #made.calls do
-    local call = made.calls[index]
+  local list, position = made.calls, 1
+  while list[position] ~= nil do
+    local call
+    call, position = calls.unpack(list, position)
     if call.call == "text" or call.call == "result" then
       call.text = redactor:text(call.text)
     end
-    account:apply(call)
+    account:enter(call)
   end
   return made.failure
 end

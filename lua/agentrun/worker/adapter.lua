@@ -91,11 +91,18 @@ end
 ---@param bytes? string nil at the end
 local function map_lines(context, bytes)
   local map_line = assert(own.map_line or builtin.map_line)
-  for _, line in ipairs(lines:cut(bytes)) do
+  local map, cut = own.map or builtin.map, lines:cut(bytes)
+  for index = 1, #cut do
     context.begin_call()
-    local is_taken = map_line(line, out, state, builtin.map_line) or not (own.map or builtin.map)
-    reader:feed(is_taken and "\n" or line .. "\n")
-    map_records(context)
+    local is_taken = map_line(cut[index], out, state, builtin.map_line) or not map
+    reader:feed(is_taken and "\n" or cut[index] .. "\n")
+    local record, line, code, excerpt = reader:next()
+    if map and record then
+      context.begin_call()
+      map(record, out, state, builtin.map)
+    elseif code then
+      report_skip(line, code, excerpt)
+    end
   end
 end
 
@@ -116,7 +123,7 @@ end
 ---@param context worker.Context
 ---@param step fun(context: worker.Context, argument: any)
 ---@param argument? any
----@return { calls: table[], failure?: string }
+---@return { calls: any[], failure?: string }
 local function collect_calls(context, step, argument)
   local _, failure = xpcall(step, context.locate, context, argument)
   return { calls = out:take(), failure = failure }

@@ -12,8 +12,10 @@ local Cutter = {}
 Cutter.__index = Cutter
 
 ---@private
+---@param last string the piece that ends the line
 ---@return string
-function Cutter:take()
+function Cutter:take(last)
+  table.insert(self.pieces, last)
   local line = table.concat(self.pieces)
   self.pieces, self.size = {}, 0
   return line
@@ -23,12 +25,19 @@ end
 ---@param bytes? string nil at the end of the stream
 ---@return string[]
 function Cutter:cut(bytes)
-  local lines = {}
-  for piece, newline in (bytes or ""):gmatch("([^\n]*)(\n?)") do
-    self.pieces[#self.pieces + 1], self.size = piece, self.size + #piece
-    if newline ~= "" or self.size > (bytes and MAX_LINE_BYTES or 0) then
-      lines[#lines + 1] = self:take()
-    end
+  local lines, start = {}, 1
+  local newline = bytes and bytes:find("\n", start, true)
+  while bytes and newline do
+    local piece = bytes:sub(start, newline - 1)
+    lines[#lines + 1] = self.size > 0 and self:take(piece) or piece
+    start = newline + 1
+    newline = bytes:find("\n", start, true)
+  end
+  local rest = (bytes or ""):sub(start)
+  if self.size + #rest > (bytes and MAX_LINE_BYTES or 0) then
+    lines[#lines + 1] = self:take(rest)
+  elseif rest ~= "" then
+    self.pieces[#self.pieces + 1], self.size = rest, self.size + #rest
   end
   return lines
 end

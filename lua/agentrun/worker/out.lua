@@ -3,8 +3,10 @@
 local calls = require("agentrun.events.calls")
 local json = require("agentrun.core.json")
 
+local pack = calls.pack
+
 ---@class worker.Out: agentrun.Out
----@field private made table[]
+---@field private made any[]
 local Out = {}
 Out.__index = Out
 
@@ -25,23 +27,27 @@ local POSITIONAL = {
   done = {},
 }
 
+local NO_FIELDS = {}
+
 for name in pairs(calls.FIELDS) do
   local names = POSITIONAL[name]
+  local first_name, second_name, third_name = table.unpack(names or {})
   Out[name] = function(self, first, second, third)
     local fields = first
-    if names then
-      fields = { [names[1] or 1] = first, [names[2] or 2] = second, [names[3] or 3] = third }
+    if second_name then
+      fields = { [first_name] = first, [second_name] = second, [third_name or 3] = third }
+    elseif names then
+      fields = first_name and { [first_name] = first } or NO_FIELDS
     end
-    local call, message = calls.check(name, fields)
-    if not call then
+    local is_packed, message = pack(self.made, name, fields)
+    if not is_packed then
       error(("out:%s: %s"):format(name, message), 2)
     end
-    self.made[#self.made + 1] = call
   end
 end
 
---- The calls since the last time.
----@return table[]
+--- The calls since the last time, for `calls.unpack`.
+---@return any[]
 function Out:take()
   local made = self.made
   self.made = json.array()

@@ -31,6 +31,11 @@ function json.shape(keys) end
 ---@return string
 function json.encode(value) end
 
+--- Each value as `encode` writes it, and a newline.
+---@param values any[]
+---@return string
+function json.encode_lines(values) end
+
 --- Skips a byte order mark, and turns stray bytes and lone surrogates into U+FFFD. Values may nest
 --- 1,000 deep.
 ---@param text string

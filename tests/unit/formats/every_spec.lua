@@ -98,7 +98,10 @@ describe("the jsonl format", function()
   it("writes an event as one line, with its keys in order", function()
     local event = setmetatable({ type = "text", text = "a\nb" }, json.shape({ "type", "parent" }))
     local line = '{"type":"text","parent":null,"text":"a\\nb"}\n'
-    assert.equal(line, require("agentrun.report.formats.jsonl")(event, formats.view()))
+    local jsonl = require("agentrun.report.formats.jsonl")
+    assert.equal(line, jsonl.event(event, formats.view()))
+    assert.equal(line .. line, jsonl.events({ event, event }))
+    assert.equal("", jsonl.events({}))
   end)
 end)
 

@@ -2,7 +2,10 @@
 
 local json = require("agentrun.core.json")
 
----@type agentrun.Render
-return function(event)
-  return json.encode(event) .. "\n"
-end
+---@type agentrun.Format
+return {
+  event = function(event)
+    return json.encode(event) .. "\n"
+  end,
+  events = json.encode_lines,
+}

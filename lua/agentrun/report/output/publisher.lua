@@ -97,6 +97,9 @@ end
 ---@param batch agentrun.Event[]
 ---@return string
 local function render(outlet, batch)
+  if outlet.format.events then
+    return outlet.format.events(batch)
+  end
   local pieces, event_text, view = {}, outlet.format.event, outlet.view
   for index = 1, #batch do
     pieces[#pieces + 1] = event_text(batch[index], view) or nil

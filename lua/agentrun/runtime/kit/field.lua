@@ -3,7 +3,9 @@
 
 local field = {}
 
-local MAX_AMOUNT = 1e12
+local MAX_AMOUNT = 1000000000000
+
+local tointeger, type = math.tointeger, type
 
 local EMPTY = setmetatable({}, {
   __newindex = function()
@@ -42,7 +44,8 @@ end
 ---@param value any
 ---@return integer?
 function field.count(value)
-  return field.amount(value) and math.tointeger(value)
+  local whole = type(value) == "number" and tointeger(value)
+  return whole and whole >= 0 and whole <= MAX_AMOUNT and whole or nil
 end
 
 ---@param list table
