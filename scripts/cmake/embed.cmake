@@ -12,7 +12,7 @@ function(embed_scripts output_variable)
   add_custom_command(
     OUTPUT ${output}
     COMMAND ${LUA_PROGRAM} -E scripts/cmake/embed.lua ${output} ${files}
-    DEPENDS scripts/cmake/embed.lua scripts/cmake/runtimes.lua ${files}
+    DEPENDS scripts/cmake/bytecode.lua scripts/cmake/embed.lua scripts/cmake/runtimes.lua ${files}
     WORKING_DIRECTORY ${root}
     COMMENT "Embedding the built-in scripts"
     VERBATIM)

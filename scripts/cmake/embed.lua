@@ -1,9 +1,10 @@
 -- Usage: embed.lua OUTPUT.c FILE...
--- Writes the table behind src/script/embedded.h. A script becomes unstripped bytecode, so that
+-- Writes the table behind src/script/embedded.h. A script becomes bytecode, in which
 -- errors keep their lines; any other file becomes a module that returns its bytes, and keeps its
 -- extension: lua/agentrun/report/formats/html/page.css is "agentrun.report.formats.html.page.css".
 -- "agentrun.adapters" is made here: the names of the folders in adapters/.
 
+local dump = dofile((arg[0]:gsub("embed%.lua$", "bytecode.lua")))
 local runtimes_in = dofile((arg[0]:gsub("embed%.lua$", "runtimes.lua")))
 
 local DEFINITIONS = "lua/types/agentrun.lua"
@@ -31,7 +32,7 @@ local function bytecode(path)
   if path == DEFINITIONS or not path:find("%.lua$") then
     source = ("return %q"):format(source)
   end
-  return string.dump(assert(load(source, "@" .. (path:match("^/.*/(.*)") or path), "t")))
+  return dump(assert(load(source, "@" .. (path:match("^/.*/(.*)") or path), "t")))
 end
 
 ---@param bytes string

@@ -44,6 +44,17 @@ describe("embedding", function()
     }, modules_of(source))
   end)
 
+  it("keeps a script's constants, and the file and line of an error", function()
+    local script = "local long, half = %q, 0.5\n"
+      .. ("\n"):rep(300)
+      .. "return function(wanted) return assert(wanted, 'no ' .. #long * half) and 1 << 40 end"
+    local _, source = embed({ ["lua/agentrun/a.lua"] = script:format(("x"):rep(200)) })
+    local module = modules_of(source)["agentrun.a"]
+    assert.equal(1 << 40, module(true))
+    local _, trace = xpcall(module, debug.traceback)
+    assert.matches("^lua/agentrun/a.lua:302: no 100.0", trace)
+  end)
+
   it("refuses two files that would have one name", function()
     local result = embed({ ["lua/agentrun/api.json"] = "{}", ["lua/agentrun/api/json.lua"] = "" })
     assert.equal(1, result.code)
