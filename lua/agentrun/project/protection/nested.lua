@@ -43,8 +43,15 @@ Nested.__index = Nested
 ---@param is_just_made boolean as a draft's is, deep inside too
 function nested.outwait_new_git(workdir, is_just_made)
   local status = fs.lstat(path.join(workdir, ".git"))
-  if is_just_made or status and status.changed_ms >= system.file_clock_ms() then
-    async.sleep(2 * LONGEST_TICK_MS)
+  if not (is_just_made or status and status.changed_ms >= system.file_clock_ms()) then
+    return
+  end
+  local now_ms = system.wall_ms()
+  for _ = 1, 2 * LONGEST_TICK_MS do
+    async.sleep(1)
+    if system.file_clock_ms() > now_ms then
+      return
+    end
   end
 end
 
