@@ -134,8 +134,7 @@ local function run_git(changed, snapshot, disk, context, output)
   end
   local command = diff("--patch", "--binary")
   command.stdout_path = output
-  tools:run(command)
-  local numbers, counts = tools:run(diff("--numstat", "-z")), {}
+  local numbers, counts = tools:run_together({ diff("--numstat", "-z"), command })[1], {}
   for added, removed, name in numbers:gmatch("([%d-]+)\t([%d-]+)\t([^\0]*)\0") do
     counts[name] =
       { added = math.tointeger(tonumber(added)), removed = math.tointeger(tonumber(removed)) }

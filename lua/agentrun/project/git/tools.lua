@@ -1,4 +1,5 @@
 --- Runs git, and the few other programs that we need, in a sandbox that opens on first use.
+local async = require("agentrun.base.async")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
@@ -70,6 +71,24 @@ function Tools:run_all(commands)
   for _, command in ipairs(commands) do
     self:run(command)
   end
+end
+
+--- Runs commands side by side in a box that is open, and raises only when all have ended.
+---@param commands git.Command[]
+---@return string[] stdouts
+function Tools:run_together(commands)
+  local waits, tasks = {}, {}
+  for index, command in ipairs(commands) do
+    waits[index], tasks[index] = async.later(function()
+      return self:run(command)
+    end)
+  end
+  for _, task in ipairs(tasks) do
+    task:await()
+  end
+  return tables.collect(waits, function(wait)
+    return wait()
+  end) --[[@as string[] ]]
 end
 
 function Tools:close()
