@@ -33,10 +33,36 @@ describe("the inspector's files", function()
       index.headers["content-security-policy"]
     )
     assert.not_matches("unsafe", index.headers["content-security-policy"])
+    assert.matches("trusted%-types 'none'", index.headers["content-security-policy"])
     local shared = fs.read(fs.root .. "/lua/agentrun/report/formats/html/page.css")
     assert.equal(shared, server:ok("GET", "/ui/page.css", nil, ANONYMOUS))
     for _, name in ipairs({ "none.js", "..%2Frouter.js", "app.lua" }) do
       assert.equal(404, server:refusal("GET", "/ui/" .. name))
+    end
+  end)
+end)
+
+describe("the inspector's views", function()
+  it("are the report's own, of a check or a run's end, for whoever has the token", function()
+    local session = serve.talking({ "--check", "echo '<i>'; false" }):create("s")
+    session:turn('io.open("note", "w"):write("<b>"):close() say("Done.")')
+    session:post("/finish")
+    local events, at = session:get("/run/events").events, {}
+    for _, event in ipairs(events) do
+      at[event.type] = event.sequence
+    end
+    local report = formats.render("html", events, { diff = session:get("/patch") })
+    local ending = ("/view?event=%d&run=%d"):format(at["end"], at.start)
+    local changes, verdict = session:get(ending):match("(<h2>Changes.*)</section>(.*)</body>")
+    local output = session:get(("/view?event=%d"):format(at.check)):match("<body>(.*)</body>")
+    assert.matches("&lt;b&gt;.*&lt;i&gt;", changes .. output)
+    for _, part in ipairs({ changes, output, (verdict:match('<dl class="answers">.*')) }) do
+      assert.truthy(report:find(part, 1, true), part)
+    end
+
+    assert.equal(401, session.server:refusal("GET", session.path .. ending, nil, ANONYMOUS))
+    for _, query in ipairs({ "", "event=1", "event=999", "run=999&event=" .. at["end"] }) do
+      assert.equal(404, session.server:refusal("GET", session.path .. "/view?" .. query))
     end
   end)
 end)
@@ -121,18 +147,18 @@ describe("the inspector", function()
     page:see(".verdict.warn", ".envrc")
   end)
 
-  it("shows a diff that was asked for while the server was away, once it is back", function()
-    local server = serve.talking()
+  it("shows output that was asked for while the server was away, once it is back", function()
+    local server = serve.talking({ "--check", "echo all is well" })
     local session = server:create("s")
-    session:turn('io.open("long", "w"):write(("a line\\n"):rep(100)):close()')
+    session:turn('say("Done.")')
     session:post("/finish")
     local page = open(session)
-    page:see(".row.file")
+    page:see(".verdict")
     server.job:stop()
-    page:click(".row.file summary")
-    page:see(".diff", "cannot be reached")
+    page:click(".row.check summary")
+    page:see(".check .body", "cannot be reached")
     server:restart()
-    page:see(".diff ins", "a line")
+    page:see(".check pre", "all is well")
   end)
 
   it(

@@ -228,7 +228,8 @@ describe("the html format", function()
       { type = "tool", id = "t", summary = "make", cut_off = true },
       { type = "changes", files = files },
       { type = "end" },
-    })
+    }, "diff --git a/run.sh b/run.sh\nold mode 100644\nnew mode 100755\n")
+    assert.truthy(page:find(">Mode 644 → 755<", 1, true))
     assert.truthy(page:find('run.sh</span><span class="meta">mode<', 1, true))
     assert.truthy(page:find(">cut off<", 1, true))
   end)

@@ -19,6 +19,8 @@ local patch = {}
 ---@class agentrun.PatchFile
 ---@field path string
 ---@field old_path? string where it was renamed or copied from
+---@field old_mode? string with `new_mode`, if they differ
+---@field new_mode? string
 ---@field binary boolean
 ---@field hunks agentrun.PatchHunk[]
 
@@ -88,6 +90,8 @@ local function read_header(file, line)
   end
   if side then
     file[side == "to" and "path" or "old_path"] = unquote(name)
+  elseif line:find("^old mode ") or line:find("^new mode ") then
+    file[line:sub(1, 3) .. "_mode"] = line:match("%d*$")
   elseif line == "GIT binary patch" or line:find("^Binary files ") then
     file.binary = true
   end

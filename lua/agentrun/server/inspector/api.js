@@ -47,12 +47,13 @@ export function newId(prefix) {
 /**
  * @param {string} path under /v1/
  * @param {RequestInit} [options]
+ * @param {typeof fetch} [send]
  * @returns {Promise<Response>} one that has succeeded
  */
-export async function request(path, options = {}) {
+export async function request(path, options = {}, send = fetch) {
   const sent = token.get();
   const headers = { ...options.headers, ...(sent && { Authorization: `Bearer ${sent}` }) };
-  const response = await fetch(`../v1/${path}`, { ...options, headers }).catch(() => {
+  const response = await send(`../v1/${path}`, { ...options, headers }).catch(() => {
     options.signal?.throwIfAborted();
     connection.dispatchEvent(new Event("offline"));
     throw new Problem("The server cannot be reached. Is agentrun serve still running?");
@@ -65,6 +66,25 @@ export async function request(path, options = {}) {
   const body = await response.json().catch(() => ({}));
   const detail = body.detail ?? `The server answered ${response.status}.`;
   throw new Problem(detail, response.status, body.type?.split(":").at(-1));
+}
+
+/**
+ * The page's policy lets no string become markup, so the browser parses the answer as it arrives.
+ * @param {string} path
+ * @returns {Promise<HTMLElement>} the body of a document from the server
+ */
+export async function markup(path) {
+  const loader = Object.assign(new XMLHttpRequest(), { responseType: "document" });
+  const send = (url, { headers }) =>
+    new Promise((resolve, reject) => {
+      loader.onload = () => resolve(new Response(null, { status: loader.status }));
+      loader.onerror = reject;
+      loader.open("GET", url);
+      for (const header of Object.entries(headers)) loader.setRequestHeader(...header);
+      loader.send();
+    });
+  await request(path, {}, send);
+  return loader.response.body;
 }
 
 /**

@@ -2,7 +2,6 @@
 
 /** @typedef {Node | string | number | false | null | undefined | Content[]} Content */
 
-const SVG = "http://www.w3.org/2000/svg";
 const HANDLERS = ["onclick", "onsubmit"];
 
 /** @param {Content[]} content */
@@ -21,8 +20,7 @@ function nodesOf(content) {
  */
 export function tag(selector, attributes = {}, ...content) {
   const [name, ...classes] = selector.split(".");
-  const isDrawing = name === "svg" || name === "path";
-  const element = isDrawing ? document.createElementNS(SVG, name) : document.createElement(name);
+  const element = document.createElement(name);
   element.classList.add(...classes.filter(Boolean));
   for (const [key, value] of Object.entries(attributes)) {
     if (typeof value === "function") element[key] = value;

@@ -2,10 +2,11 @@
 
 import { follow } from "./api.js";
 import { tag } from "./dom.js";
-import { fetchPatch, PAGE_EVENTS, pageBefore } from "./log.js";
+import { PAGE_EVENTS, pageBefore } from "./log.js";
 import { unfold } from "./rows.js";
 import { Timeline } from "./timeline.js";
 import { plural } from "./units.js";
+import { viewOf } from "./views.js";
 import { button, toast } from "./widgets.js";
 
 /** @typedef {import("./api.js").RunEvent} RunEvent */
@@ -107,12 +108,11 @@ export class Feed {
       return;
     }
     this.#unshown = [];
-    this.#timeline.settle();
     this.#keepAtEnd();
   }
 
   #newTimeline() {
-    return new Timeline((end, start) => fetchPatch(this.path, end, start));
+    return new Timeline((event, start) => viewOf(this.path, event, start));
   }
 
   /**

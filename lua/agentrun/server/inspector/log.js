@@ -1,6 +1,6 @@
 // Reads a session's log of events from its end backwards.
 
-import { call, request } from "./api.js";
+import { call } from "./api.js";
 import { SETTLES } from "./requests.js";
 
 /** @typedef {import("./api.js").RunEvent} RunEvent */
@@ -48,17 +48,12 @@ export async function openRequests(path, before) {
 }
 
 /**
- * A run's patch goes by the run's start, which is looked for unless the run is the latest.
+ * The sequence of the `start` of the run that has this `end`. A rejected run has none.
  * @param {string} path
- * @param {RunEvent} end
- * @param {number} [start]
+ * @param {number} end
  */
-export async function fetchPatch(path, end, start) {
-  if (start) return request(`${path}/patch?run=${start}`);
-  const latest = await call("GET", `${path}/verdict`);
-  if (latest.sequence === end.sequence) return request(`${path}/patch`);
-  for await (const event of backwards(path, end.sequence)) {
-    if (event.type === "start") return fetchPatch(path, end, event.sequence);
+export async function startOf(path, end) {
+  for await (const { type, sequence } of backwards(path, end)) {
+    if (type === "start" || type === "end") return type === "start" && sequence;
   }
-  throw new Error("This run has no patch.");
 }

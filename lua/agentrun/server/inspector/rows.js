@@ -148,18 +148,6 @@ export function factList(facts) {
   return tag("dl.facts", {}, pairs);
 }
 
-/** What failed comes first. The output follows, scrolled to its end. @param {RunEvent} check */
-function checkBody({ passed, failing, excerpt, detail, output }) {
-  const tests = (passed ? [] : (failing ?? [])).map(({ id, message }) =>
-    tag("li", {}, tag("b", {}, id), tag("span.prose", {}, message)),
-  );
-  return [
-    tests[0] ? tag("ul.failures", {}, tests) : block(excerpt, "failures"),
-    tag("div.ending", { tabindex: 0 }, tag("pre", {}, detail)),
-    output && tag("details.whole", {}, tag("summary", {}, "Whole output"), tag("pre", {}, output)),
-  ];
-}
-
 /** @type {Record<string, (event: RunEvent) => Row | false>} for the events that make one row */
 export const ROWS = {
   start: (event) => ({
@@ -203,14 +191,14 @@ export const ROWS = {
       problem: status,
       meta: duration(duration_ms),
     },
-  check: ({ kind, name, passed, detail, duration_ms, ...more }) => ({
+  check: ({ kind, name, passed, duration_ms }) => ({
     look: "check",
     kind,
     title: name,
     problem: !passed && "failed",
     badge: tag("span.badge", {}, "passed"),
     meta: duration(duration_ms),
-    body: detail && (() => checkBody({ passed, detail, ...more })),
     isOpen: !passed,
   }),
+  tests: ({ summary }) => ({ look: "event", kind: "tests", title: clipped(summary) }),
 };

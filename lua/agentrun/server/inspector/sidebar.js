@@ -3,8 +3,8 @@
 import { call, sessionPath } from "./api.js";
 import { fill, tag, update } from "./dom.js";
 import { ago, baseName, dotted, plural } from "./units.js";
-import { lookOf } from "./verdict.js";
 import { stateBadge, toast } from "./widgets.js";
+import wording from "./wording.js";
 
 /** @typedef {Record<string, any>} Session as /v1/sessions describes it */
 
@@ -19,7 +19,7 @@ export function sessionBadge({ status, hasRun, verdict }) {
   if (status === "stopping") return stateBadge("plain.live", "Stopping");
   if (status === "ended") return stateBadge("plain", "Terminated");
   if (hasRun || !verdict) return stateBadge("plain", "Idle");
-  const { tone, title } = lookOf(verdict.status);
+  const { tone = "calm", title = verdict.status } = wording.statuses[verdict.status] ?? {};
   return stateBadge(tone, title);
 }
 

@@ -1,12 +1,9 @@
 // Turns a stretch of a session's events into elements. The stretch may begin anywhere, so whatever
 // ends must also make sense without its beginning.
 
-import { changesCard } from "./changes.js";
 import { fill, tag } from "./dom.js";
 import { clipped, ROWS, rowElement, toolRow, unfold } from "./rows.js";
-import { testsCard } from "./tests.js";
 import { clock, dotted, duration, plural, usageFigures } from "./units.js";
-import { verdictCard } from "./verdict.js";
 
 /**
  * @typedef {import("./api.js").RunEvent} RunEvent
@@ -17,8 +14,6 @@ import { verdictCard } from "./verdict.js";
  * @property {Map<string, Tool>} tools those that are running
  * @property {Map<string, { number: number, kind: string, depth: number }>} agents
  * @property {Map<string, HTMLElement>} messages those that still grow, by type and parent
- * @property {RunEvent} [changes]
- * @property {boolean} [hasFailedCheck]
  */
 
 const COLORS = 6;
@@ -30,12 +25,11 @@ const newRun = () => ({ tools: new Map(), agents: new Map(), messages: new Map()
 export class Timeline {
   element = tag("div.timeline");
   #run = newRun();
-  #fetchPatch;
-  #latestChanges = null;
+  #viewOf;
 
-  /** @param {(end: RunEvent, start?: number) => Promise<Response>} fetchPatch */
-  constructor(fetchPatch) {
-    this.#fetchPatch = fetchPatch;
+  /** @param {(event: RunEvent, start?: number) => Element[]} viewOf */
+  constructor(viewOf) {
+    this.#viewOf = viewOf;
   }
 
   /** @param {RunEvent} event */
@@ -46,12 +40,6 @@ export class Timeline {
     const row = !taker && ROWS[event.type]?.(event);
     if (row) this.#addRow(row, event);
     else taker?.(event);
-  }
-
-  /** Shows the latest diff, if it is new. Earlier ones wait for a click. */
-  settle() {
-    this.#latestChanges?.unfold();
-    this.#latestChanges = null;
   }
 
   /** @type {Record<string, (event: RunEvent) => void>} */
@@ -122,19 +110,14 @@ export class Timeline {
         event.id,
       );
     },
-    changes: (event) => {
-      this.#run.changes = event;
-    },
     check: (event) => {
-      this.#run.hasFailedCheck ||= !event.passed;
-      this.#addRow(ROWS.check(event), event);
+      const body = event.detail && (() => this.#viewOf(event));
+      this.#addRow({ ...ROWS.check(event), body }, event);
     },
-    tests: (event) => {
-      const card = testsCard(event, this.#run.hasFailedCheck);
-      if (card) this.element.append(card);
-      else this.#addRow({ look: "event", kind: "tests", title: clipped(event.summary) }, event);
+    end: (event) => {
+      this.element.append(...this.#viewOf(event, this.#run.start));
+      this.#run = newRun();
     },
-    end: (event) => this.#endRun(event),
   };
 
   /** @param {?string} id a subagent's */
@@ -216,19 +199,5 @@ export class Timeline {
     if (old.open) unfold(tool.element);
     old.replaceWith(tool.element);
     if (hadFocus) tool.element.firstChild.focus();
-  }
-
-  /**
-   * The changes are shown only now, since a run has its patch once it has ended.
-   * @param {RunEvent} event
-   */
-  #endRun(event) {
-    const { changes, start } = this.#run;
-    if (changes?.files?.[0]) {
-      this.#latestChanges = changesCard(changes.files, () => this.#fetchPatch(event, start));
-      this.element.append(this.#latestChanges.element);
-    }
-    this.element.append(verdictCard(event, this.#run));
-    this.#run = newRun();
   }
 }

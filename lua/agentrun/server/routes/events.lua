@@ -13,6 +13,7 @@ local follow = lazy_require("agentrun.server.follow")
 local launch = lazy_require("agentrun.server.conversation.launch")
 local messages = lazy_require("agentrun.server.conversation.message")
 local universal = lazy_require("agentrun.server.conversation.universal")
+local views = lazy_require("agentrun.server.views")
 
 local CHUNK_BYTES = 64 * 1024
 
@@ -115,12 +116,30 @@ local function send_verdict(server, conversation, request)
 end
 
 ---@param server server.Server
+---@param conversation server.Conversation
+---@param start? integer
+---@return file*?
+local function open_patch(server, conversation, start)
+  local folder = server.store:folder_of(conversation.record)
+  return (fs.open_beneath(folder, launch.patch_name(start or 0)))
+end
+
+---@param server server.Server
+---@param request server.Request
+local function send_view(server, request)
+  local conversation, query = server.conversations:get(request.params.id), request.query
+  local patch <close> = open_patch(server, conversation, query.run)
+  local html = views.render(conversation.record, query.event or 0, query.run, patch)
+  request.reply_headers["Content-Security-Policy"] = "default-src 'none'; sandbox"
+  request:reply(200, "text/html; charset=utf-8", html)
+end
+
+---@param server server.Server
 ---@param request server.Request
 local function send_patch(server, request)
   local conversation = server.conversations:get(request.params.id)
   local start = request.query.run or (conversation.state.verdict or {}).start
-  local name = launch.patch_name(start or 0)
-  local file <close> = fs.open_beneath(server.store:folder_of(conversation.record), name)
+  local file <close> = open_patch(server, conversation, start)
   failure.unless("not_found", file, "there is no such patch; a run has one once it has ended")
   request:begin("text/x-diff")
   for chunk in assert(file):lines(CHUNK_BYTES) do
@@ -201,5 +220,13 @@ return {
     query = { run = schemas.INTEGER },
     replies = { [200] = "text/x-diff" },
     handle = send_patch,
+  },
+  {
+    method = "GET",
+    path = "/v1/sessions/{id}/view",
+    summary = "For the inspector: a check, or the end of a run, as the HTML report shows it.",
+    query = { event = schemas.INTEGER, run = schemas.INTEGER },
+    replies = { [200] = "text/html" },
+    handle = send_view,
   },
 }

@@ -8,11 +8,9 @@ local path = require("agentrun.base.path")
 
 local tag = markup.tag
 
-local MAX_PATCH_BYTES = 4 * 1024 * 1024
 local MAX_MARKUP_BYTES = 2 * 1024 * 1024
 local MAX_FILE_LINES = 1500
 local MAX_LINE_BYTES = 500
--- Files start open until this many lines are in sight.
 local OPEN_LINES = 400
 
 local LINE_TAGS = { ["+"] = "ins", ["-"] = "del" }
@@ -21,7 +19,7 @@ local LINE_TAGS = { ["+"] = "ins", ["-"] = "del" }
 ---@field bytes integer
 ---@field open_lines integer
 
-local changes = {}
+local changes = { MAX_PATCH_BYTES = 4 * 1024 * 1024 }
 
 ---@param line table
 ---@return formats.Markup
@@ -45,12 +43,16 @@ local function diff_element(file, hunks, room)
   local function add(element)
     elements[#elements + 1], room.bytes = element, room.bytes - #element.source
   end
+  local function has_room()
+    return #elements < MAX_FILE_LINES and room.bytes > 0
+  end
   for _, hunk in ipairs(hunks) do
-    for index, line in ipairs(hunk.lines) do
-      if #elements >= MAX_FILE_LINES or room.bytes <= 0 then
+    if has_room() then
+      add(tag("div.hunk", field.head(field.line(hunk.header), MAX_LINE_BYTES)))
+    end
+    for _, line in ipairs(hunk.lines) do
+      if not has_room() then
         break
-      elseif index == 1 then
-        add(tag("div.hunk", field.head(field.line(hunk.header), MAX_LINE_BYTES)))
       end
       add(changes.line(line))
       unseen = unseen - (LINE_TAGS[line.kind] and 1 or 0)
@@ -86,17 +88,22 @@ end
 --- The section, or nil if nothing changed. Without a patch it only lists the files.
 ---@param run formats.Summary
 ---@param diff? string
+---@param open_lines? integer files start open until this many lines are in sight
 ---@return formats.Section?
-function changes.section(run, diff)
+function changes.section(run, diff, open_lines)
   local hunks_by_path = {}
-  for _, file in ipairs(diff and patch.files(diff:sub(1, MAX_PATCH_BYTES)) or {}) do
+  for _, file in ipairs(diff and patch.files(diff:sub(1, changes.MAX_PATCH_BYTES)) or {}) do
     -- A file that became a link is in the patch twice.
     local name = field.line(file.path)
     local hunks = hunks_by_path[name] or {}
+    if file.old_mode and file.new_mode then
+      local header = ("Mode %s → %s"):format(file.old_mode:sub(-3), file.new_mode:sub(-3))
+      table.insert(hunks, { header = header, lines = {} })
+    end
     hunks_by_path[name] = table.move(file.hunks, 1, #file.hunks, #hunks + 1, hunks)
   end
   local workdir = workdir_in(hunks_by_path, run)
-  local room = { bytes = MAX_MARKUP_BYTES, open_lines = OPEN_LINES }
+  local room = { bytes = MAX_MARKUP_BYTES, open_lines = open_lines or OPEN_LINES }
   local rows = markup.each(run.files, function(file)
     local body, lines = nil, 0
     if diff then

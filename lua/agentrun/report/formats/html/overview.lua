@@ -44,8 +44,8 @@ end
 
 --- What failed comes first. The output follows, scrolled to its end.
 ---@param check formats.Check
----@return formats.Markup|false
-local function check_body(check)
+---@return (formats.Markup|false)[]|false
+function overview.check_body(check)
   local tests = markup.each(check.failing, function(test)
     return tag("li", tag("b", test.id), test.note and tag("span", test.note))
   end)
@@ -56,7 +56,7 @@ local function check_body(check)
     and tag("div.ending", { tabindex = 0 }, tag("pre", check.detail))
   local whole = check.output
     and tag("details.whole", tag("summary", "Whole output"), tag("pre", check.output))
-  return (failures or output) and tag("div.body", failures, output, whole)
+  return (failures or output) and { failures or false, output, whole or false }
 end
 
 ---@param run formats.Summary
@@ -70,8 +70,9 @@ function overview.checks(run)
       tag("span.badge", check.passed and "passed" or "failed"),
       tag("span.meta", units.duration(check.duration_ms)),
     }
-    local body = index <= MAX_OUTPUTS and check_body(check)
-    return parts.row(check.passed and "check" or "check.problem", line, body, not check.passed)
+    local body = index <= MAX_OUTPUTS and overview.check_body(check)
+    local classes = check.passed and "check" or "check.problem"
+    return parts.row(classes, line, body and tag("div.body", body), not check.passed)
   end)
   local total = #checks + left_out
   return rows[1]

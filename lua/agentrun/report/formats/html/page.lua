@@ -2,6 +2,7 @@
 -- request.
 
 local markup = require("agentrun.report.formats.common.markup")
+local parts = require("agentrun.report.formats.html.parts")
 local style = require("agentrun.report.formats.html.page.css")
 
 local tag = markup.tag
@@ -35,8 +36,7 @@ local function body_of(page)
     return tag("a", { href = "#" .. section.id }, section.title)
   end)
   local elements = markup.each(page.sections, function(section)
-    local heading = tag("h2", section.title, " ", tag("small", section.note))
-    return tag("section", { id = section.id }, heading, section.content)
+    return tag("section", { id = section.id }, parts.heading(section), section.content)
   end)
   return tag(
     "body",

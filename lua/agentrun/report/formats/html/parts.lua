@@ -14,6 +14,12 @@ local parts = {}
 ---@field note? any shown beside the title
 ---@field content any
 
+---@param section formats.Section
+---@return formats.Markup
+function parts.heading(section)
+  return tag("h2", section.title, " ", tag("small", section.note))
+end
+
 --- The card at the top of a page.
 ---@param status string decides its colour and its icon
 ---@param words any[] the heading, and what stands under it
