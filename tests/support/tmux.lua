@@ -17,9 +17,9 @@ function Terminal:tmux(...)
   return result.stdout
 end
 
---- What the terminal shows, with wrapped lines joined.
-function Terminal:text()
-  return (self:tmux("capture-pane", "-p", "-J"):gsub(" +\n", "\n"):gsub("\n+$", "\n"))
+--- What the terminal shows, with wrapped lines joined. Takes more flags of capture-pane.
+function Terminal:text(...)
+  return (self:tmux("capture-pane", "-p", "-J", ...):gsub(" +\n", "\n"):gsub("\n+$", "\n"))
 end
 
 --- A format of tmux's, such as "#{alternate_on}".
