@@ -28,3 +28,22 @@ install(FILES scripts/cmake/bwrap.apparmor DESTINATION ${share}/agentrun/apparmo
         RENAME agentrun-bwrap)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
+
+# The sources that the manual links to keep their places beside it.
+install(DIRECTORY adapters policies TYPE DOC)
+foreach(
+  source
+  action.yml
+  lua/agentrun/project/git/user_settings.lua
+  lua/agentrun/sandbox/private.lua
+  lua/agentrun/sandbox/splits.lua
+  lua/agentrun/sandbox/toolchains/init.lua
+  lua/agentrun/testing.lua
+  lua/agentrun/verdict/autorun.lua
+  lua/types/agentrun.lua
+  src/net/address.c
+  src/net/errand.c
+  src/script/roles.h)
+  get_filename_component(folder ${source} DIRECTORY)
+  install(FILES ${source} DESTINATION ${CMAKE_INSTALL_DOCDIR}/${folder})
+endforeach()

@@ -10,6 +10,9 @@ file(WRITE ${doc}/NOTICES "${notices}")
 
 if(CPACK_GENERATOR STREQUAL DEB)
   file(RENAME ${doc}/LICENSE ${doc}/copyright)
+  file(READ ${doc}/README.md readme)
+  string(REPLACE "](LICENSE)" "](copyright)" readme "${readme}")
+  file(WRITE ${doc}/README.md "${readme}")
   file(APPEND ${doc}/copyright "\nNOTICES, in this folder, has the terms of the included libraries.\n")
   file(RENAME ${prefix}/share/zsh/site-functions ${prefix}/share/zsh/vendor-completions)
   file(WRITE ${prefix}/share/lintian/overrides/agentrun

@@ -1,7 +1,10 @@
 -- The manual's links, and its examples of configuration, checks and policies.
+local agentrun = require("support.agentrun")
 local fake = require("support.fake")
 local fs = require("support.fs")
 local git = require("support.git")
+local manual = require("support.manual")
+local shell = require("support.shell")
 
 local function examples(page)
   local found = {}
@@ -62,24 +65,15 @@ end)
 
 describe("the manual", function()
   it("has no link to a page or a heading that is not there", function()
-    local pages, broken = { "../README.md", "../CHANGELOG.md" }, {}
-    for _, name in ipairs(fs.list(fs.root .. "/docs")) do
-      pages[#pages + 1] = name:match(".*%.md$")
-    end
-    for _, page in ipairs(pages) do
-      local folder = (fs.root .. "/docs/" .. page):match(".*/")
-      for file, anchor in
-        fs.read(folder .. page:match("[^/]*$")):gmatch("%]%(([%w/._-]*)#?([%w_-]*)%)")
-      do
-        local text, headings = fs.read(folder .. (file ~= "" and file or page)), { [""] = true }
-        for heading in (text or ""):gmatch("\n#+ ([^\n]*)") do
-          headings[heading:lower():gsub("[^%w _-]", ""):gsub(" ", "-")] = true
-        end
-        broken[#broken + 1] = not (fs.exists(folder .. file) and headings[anchor])
-            and page .. ": " .. file .. "#" .. anchor
-          or nil
-      end
-    end
-    assert.same({}, broken)
+    assert.same({}, manual.dead_links(fs.root))
+  end)
+
+  it("has none once it is installed either", function()
+    local prefix = fs.temp_dir()
+    shell.run("cmake", "--install", agentrun.binary:match("^(.*)/"), "--prefix", prefix)
+    local root = prefix .. "/share/doc/agentrun"
+    assert.same({}, manual.dead_links(root))
+    os.remove(root .. "/action.yml")
+    assert.same({ "docs/ci.md: ../action.yml#" }, manual.dead_links(root))
   end)
 end)

@@ -3,6 +3,7 @@ local agentrun = require("support.agentrun")
 local executable = require("support.executable")
 local fs = require("support.fs")
 local github = require("support.github")
+local manual = require("support.manual")
 local need = require("support.need")
 local release = require("support.release")
 local shell = require("support.shell")
@@ -77,6 +78,7 @@ for way, prefix in pairs({
       for _, file in ipairs(FILES) do
         assert(fs.exists(root .. "/" .. file), file)
       end
+      assert.same({}, manual.dead_links(root .. "/share/doc/agentrun"))
       local zsh = prefix == "/deb/usr" and "vendor-completions" or "site-functions"
       assert.matches(
         "^#compdef agentrun\n",
