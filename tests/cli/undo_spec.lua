@@ -89,6 +89,32 @@ describe("agentrun undo", function()
     assert.same(edited, workdir.state(scene.folder))
   end)
 
+  it("says which packages to install again, and does not pass over such a run", function()
+    need("sandbox")
+    local ignored = "node_modules\n.venv\n__pycache__\n"
+    local cwd = git.repository({ [".gitignore"] = ignored, ["package-lock.json"] = "", file = "" })
+    fs.populate(cwd, { ["web/node_modules/a"] = "", [".venv/a"] = "", ["__pycache__/a"] = "" })
+    fs.write(cwd .. "/requirements.txt", "")
+    local options = { cwd = cwd, home = fs.temp_dir() }
+    for _, script in ipairs({ "echo x >file; rm -r .venv", "echo x >web/node_modules/a" }) do
+      shell_agent.run(script, {}, options):expect(0)
+    end
+    shell_agent.run("echo x >__pycache__/a", {}, options):expect(0)
+
+    local output = agentrun.run({ "undo" }, options):expect(0).stdout
+    assert.matches(
+      "not restored:\n  web/node_modules/ .*; remove it, and run `npm ci` in /",
+      output
+    )
+    assert.equal("x\n", fs.read(cwd .. "/file"))
+    output = agentrun.run({ "undo" }, options):expect(0).stdout
+    assert.matches(
+      "Undone.*Still as the run left them:\n  %.venv/ .*%.venv/bin/pip install",
+      output
+    )
+    assert.equal("", fs.read(cwd .. "/file"))
+  end)
+
   it("has nothing to take back after --copy", function()
     local scene = after_a_run({ "--copy" })
     assert.matches("worked on a copy", scene.undo(scene.id):expect(1).stderr)

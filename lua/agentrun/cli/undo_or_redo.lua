@@ -138,11 +138,12 @@ local function plan_without_conflicts(undo, options)
 end
 
 ---@param heading string
----@param items { path: string, why: string }[]?
+---@param items undo.Unsaved[]?
 ---@param plan undo.Plan
 local function list_staying(heading, items, plan)
   local lines = tables.collect(items or {}, function(item)
-    return ("%s (%s)"):format(plan:name_of(item.path), item.why)
+    local remedy = item.remedy and "; " .. item.remedy or ""
+    return ("%s (%s%s)"):format(plan:name_of(item.path), item.why, remedy)
   end)
   if lines[1] then
     console.out(("%s:%s\n"):format(heading, indented(lines)))
@@ -156,7 +157,9 @@ local function show(undo, plan)
   if undo.was_cut_short then
     console.out(("Run %s was cut short, so every change since its start counts.\n"):format(undo.id))
   end
-  if plan:is_empty() then
+  if plan:is_empty() and undo:losses()[1] then
+    console.out(("Run %s changed nothing that undo can put back.\n"):format(undo.id))
+  elseif plan:is_empty() then
     console.out(
       ("Run %s left nothing to %s.\n"):format(undo.id, record.is_undone and "redo" or "undo")
     )
@@ -173,7 +176,7 @@ local function show(undo, plan)
     console.out((record.is_undone or undo.is_of_apply) and "" or MEANWHILE)
   end
   list_staying("These are yours, and stay unless you pass --force", plan.spared, plan)
-  list_staying("These changed too, and stay as they are", record.unsaved, plan)
+  list_staying("These changed too, but were not saved, and are not restored", record.unsaved, plan)
 end
 
 ---@param undo undo.Undo
@@ -217,6 +220,9 @@ local function carry_out(undo, plan, options)
   end
   for _, note in ipairs(plan.notes) do
     console.out(note .. "\n")
+  end
+  if not plan:is_empty() then
+    list_staying("Still as the run left them", undo:losses(), plan)
   end
   return EXIT_DONE
 end

@@ -173,12 +173,13 @@ describe("undo", function()
   end)
 
   it("names a changed folder that a tool rebuilds, and removes a new one", function()
-    local folder = git.repository({ [".gitignore"] = "node_modules\n" })
+    local folder = git.repository({ [".gitignore"] = "node_modules\n", ["yarn.lock"] = "" })
     fs.write(folder .. "/node_modules/a", "old")
     local undo =
       recorded(folder, "rm -r node_modules; mkdir -p web/node_modules; touch web/node_modules/b")
+    local remedy = "remove it, and run `yarn install` in " .. folder
     assert.same(
-      { { path = folder .. "/node_modules/", why = "a tool rebuilds it" } },
+      { { path = folder .. "/node_modules/", why = "a tool rebuilds it", remedy = remedy } },
       undo.record.unsaved
     )
     carry_out(undo)

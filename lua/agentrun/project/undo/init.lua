@@ -50,10 +50,18 @@ local function add_steps(record, folder)
   return holds_only_copy
 end
 
---- Whether the run changed nothing at all.
+--- What the user will have to put right themselves.
+---@return undo.Unsaved[]
+function Undo:losses()
+  return tables.collect(self.record.unsaved or {}, function(item)
+    return item.remedy and item
+  end)
+end
+
+--- Whether the run changed nothing but caches.
 ---@return boolean
 function Undo:is_empty()
-  return not (self.record.steps[1] or self.record.refs[1])
+  return not (self.record.steps[1] or self.record.refs[1] or self:losses()[1])
 end
 
 ---@package

@@ -72,6 +72,12 @@ local ONLY_COPY = "only-copy"
 ---@field after git.Head
 ---@field pack? string objects to unpack first
 
+--- What has changed, and cannot be put back.
+---@class undo.Unsaved
+---@field path string
+---@field why string
+---@field remedy? string what the user must do; a cache needs nothing
+
 ---@class undo.Record
 ---@field version integer
 ---@field workdir string
@@ -80,7 +86,7 @@ local ONLY_COPY = "only-copy"
 ---@field steps? undo.Step[] sorted by path; none until the run has ended
 ---@field refs? undo.Ref[]
 ---@field repositories? undo.Repository[] those whose files, HEAD or index changed
----@field unsaved? { path: string, why: string }[] what changed, and cannot be put back
+---@field unsaved? undo.Unsaved[]
 ---@field doubts? string[][] the marks of what changed between a conversation's turns
 ---@field left? string[][] the marks of its changes, if it ended between turns
 ---@field closed? string[] the paths under which the agent could write nothing

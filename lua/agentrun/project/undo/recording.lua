@@ -176,10 +176,8 @@ function Recording:finish(measured)
   fields.others = authors.find(tables.merge(self.record, fields), self.folder, snapshot, disk)
   for _, change in ipairs(measured or {}) do
     if change.rebuilt and change.kind == "modified" then
-      table.insert(
-        fields.unsaved,
-        { path = paths.join(snapshot.workdir, change.path), why = steps.REBUILT }
-      )
+      local path = paths.join(snapshot.workdir, change.path):gsub("/$", "")
+      table.insert(fields.unsaved, steps.unsaved_rebuilt(snapshot, path))
     end
   end
   records.write(self.folder, tables.merge(self.record, fields))

@@ -3,6 +3,7 @@
 local compare = require("agentrun.project.compare")
 local git_steps = require("agentrun.project.undo.git_steps")
 local paths = require("agentrun.base.path")
+local remedy_for = require("agentrun.project.undo.rebuilding")
 local states = require("agentrun.project.undo.state")
 local tables = require("agentrun.base.tables")
 
@@ -22,7 +23,7 @@ local MAX_DIGESTED_BYTES, MAX_DIGESTED_TOTAL_BYTES = 64 << 20, 1 << 30
 ---@field git undo.GitSorter
 ---@field read_before fun(path: string): string?
 ---@field steps undo.Step[]
----@field unsaved { path: string, why: string }[]
+---@field unsaved undo.Unsaved[]
 ---@field index_steps table<string, undo.Step> by git folder
 ---@field is_touched table<snapshot.Repository, true>
 ---@field holds_only_copy boolean
@@ -48,13 +49,21 @@ local function gone_unsaved(differences)
   end))
 end
 
+---@param snapshot project.Snapshot
+---@param path string a folder that a tool makes, and that has changed
+---@return undo.Unsaved
+function steps.unsaved_rebuilt(snapshot, path)
+  return { path = path .. "/", why = steps.REBUILT, remedy = remedy_for(snapshot, path) }
+end
+
 ---@param found undo.Found
 ---@return undo.Role?
 function Collector:role_of(found)
   if found.is_rebuilt or found.is_closed then
     if found.before or self.is_gone[identity(assert(found.after))] then
-      local why = found.is_rebuilt and steps.REBUILT or "it is closed to us"
-      table.insert(self.unsaved, { path = found.path .. "/", why = why })
+      local item = found.is_rebuilt and steps.unsaved_rebuilt(self.snapshot, found.path)
+        or { path = found.path .. "/", why = "it is closed to us" }
+      table.insert(self.unsaved, item)
       return nil
     end
     return "whole"
@@ -110,7 +119,8 @@ function Collector:step_for(found, role)
   if before then
     step.before.content = found.snapshot:content_of(before)
     if not step.before.content then
-      table.insert(self.unsaved, { path = found.path, why = "it was too large to save" })
+      local why, remedy = "it was too large to save", "take it from a backup"
+      table.insert(self.unsaved, { path = found.path, why = why, remedy = remedy })
       return nil
     end
     step.before.size = step.before.content.size
