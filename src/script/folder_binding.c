@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "tree/attributes.h"
 #include "tree/folder.h"
 #include "tree/survey.h"
 
@@ -221,6 +222,21 @@ static int folder_method_set_time(lua_State *L)
                            name);
 }
 
+static int folder_method_attributes(lua_State *L)
+{
+    struct buffer packed = {0};
+    attributes_read(check_folder(L, 1), check_name(L, 2), &packed);
+    return script_push_buffer(L, &packed);
+}
+
+static int folder_method_set_attributes(lua_State *L)
+{
+    const char *name = check_name(L, 2);
+    size_t length;
+    const char *packed = luaL_checklstring(L, 3, &length);
+    return luaL_fileresult(L, attributes_write(check_folder(L, 1), name, packed, length), name);
+}
+
 void folder_binding_define(lua_State *L)
 {
     static const luaL_Reg methods[] = {
@@ -241,6 +257,8 @@ void folder_binding_define(lua_State *L)
         {"set_mode", folder_method_set_mode},
         {"set_owner", folder_method_set_owner},
         {"set_time", folder_method_set_time},
+        {"attributes", folder_method_attributes},
+        {"set_attributes", folder_method_set_attributes},
         {"close", folder_method_close},
         {NULL, NULL},
     };

@@ -98,6 +98,17 @@ function Folder:set_owner(name, owner) end
 ---@return true?, string?, integer?
 function Folder:set_time(name, mtime_ns) end
 
+--- Its extended attributes and ACLs, packed; empty if it has none.
+---@param name string
+---@return string
+function Folder:attributes(name) end
+
+--- Gives a new file or folder what `attributes` gave for another.
+---@param name string
+---@param packed string
+---@return true?, string?, integer?
+function Folder:set_attributes(name, packed) end
+
 function Folder:close() end
 
 ---@param path string absolute, with no link in it

@@ -3,6 +3,7 @@ local fs = require("support.fs")
 local git = require("support.git")
 local need = require("support.need")
 local project = require("agentrun.project")
+local shell = require("support.shell")
 local support = require("support.changes")
 local tool_box = require("agentrun.project.git.tool_box")
 local undos = require("agentrun.project.undo")
@@ -12,6 +13,19 @@ local BUSY_RUN = [[
   echo x >clean.txt; echo x >staged.txt; rm untracked.txt; git mv src/main.c src/moved.c
   chmod 600 run.sh; mkdir -p new/deep; echo x >new/deep/file; ln -s run.sh link
   git add -A; git commit -qm work; echo later >>unstaged.txt
+]]
+
+local SET_ATTRIBUTES = [[
+entries = [(1, 4, -1), (2, 4, os.getuid()), (4, 4, -1), (16, 4, -1), (32, 0, -1)]
+acl = struct.pack('<I', 2) + b''.join(struct.pack('<HHi', *entry) for entry in entries)
+for name in 'edited', 'gone', 'gone/file': os.setxattr(name, 'user.tag', b'\0\xff%')
+os.setxattr('edited', 'system.posix_acl_access', acl)
+os.setxattr('shared', 'system.posix_acl_default', acl)
+]]
+
+local LIST_ATTRIBUTES = [[
+for name in filter(os.path.exists, ['edited', 'gone', 'gone/file', 'shared', 'shared/plain']):
+  print(name, [(key, os.getxattr(name, key)) for key in sorted(os.listxattr(name))])
 ]]
 
 --- Runs the agent's script, and returns its undo.
@@ -185,6 +199,43 @@ describe("undo", function()
     carry_out(undo)
     assert.is_false(fs.exists(folder .. "/web"))
   end)
+
+  it("gives back extended attributes and ACLs, and no others", function()
+    need("landlock") -- That is, Linux.
+    need("python3")
+    local folder = git.repository({ edited = "", ["gone/file"] = "", ["shared/plain"] = "" })
+    local function python(code)
+      return shell.run(
+        "python3",
+        "-c",
+        "import os, struct, sys; os.chdir(sys.argv[1])\n" .. code,
+        folder
+      )
+    end
+    local function attributes()
+      return python(LIST_ATTRIBUTES)
+    end
+    python(SET_ATTRIBUTES)
+    local before = attributes()
+    assert.matches("posix_acl_default", before)
+    local undo, run = recorded(folder, "rm -rf edited gone/* shared/*; rmdir gone; echo x >edited")
+    python("os.setxattr('edited', 'user.new', b'')")
+    local after = attributes()
+    for _, expected in ipairs({ before, after, before }) do
+      carry_out(undo)
+      assert.equal(expected, attributes())
+      undo = assert(undos.open(run, tool_box.open))
+    end
+  end)
+
+  for _, script in ipairs({ "echo x >a", "rm a sub/b", "rm a", "sed -i s/1/2/ sub/b" }) do
+    it("gives back hard links after " .. script, function()
+      local folder = fs.temp_dir({ a = "1", ["sub/alike"] = "1" })
+      workdir.sh(folder, "ln a sub/b")
+      carry_out(recorded(folder, script .. "; rm sub/alike"))
+      workdir.sh(folder, "test a -ef sub/b; test ! a -ef sub/alike; grep -qx 1 a")
+    end)
+  end
 
   it("leaves the user's work in another worktree alone", function()
     local main, linked = workdir.dirty_repository(), fs.temp_dir() .. "/linked"

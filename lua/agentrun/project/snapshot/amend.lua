@@ -21,16 +21,18 @@ end
 ---@param versions table<string, snapshot.Version>
 ---@return string
 local function node_of(versions)
-  local stamps, places, used = {}, {}, {}
+  local stamps, places, used, attributes = {}, {}, {}, {}
   for number, name in ipairs(tables.sorted_keys(versions)) do
     local version = versions[name]
     stamps[number], places[number] = version.stamp, place_of(version.content)
+    attributes[name] = version.attributes ~= "" and version.attributes or nil
     if version.kind ~= "folder" then
       used[version.content and paths.base(version.content.pack) or "-"] = true
     end
   end
   local names = table.concat(tables.sorted_keys(used), " ")
   return snapshots.NODE:pack(table.concat(stamps), table.concat(places), names)
+    .. snapshots.pack_attributes(attributes)
 end
 
 --- Returns the amended snapshot, and closes the old one.
@@ -50,7 +52,7 @@ return function(snapshot, differences, disk)
     end
     local versions = edited[parent] or {}
     if after then
-      versions[name] = after
+      versions[name], after.attributes = after, disk:try("attributes", path)
     elseif versions[name] and (versions[name].kind == "folder") == difference.is_folder then
       versions[name] = nil
     end

@@ -26,6 +26,9 @@ snapshots.PLACE = "<zi8i8"
 --- The listing; a place for each of its entries; the names of the packs in those.
 snapshots.NODE = "<s4s4s4"
 
+--- After those, a node may have the extended attributes: a run of names with theirs.
+local ATTRIBUTES, NAMED_ATTRIBUTES = "<s4", "<zs4"
+
 local MILLISECOND_NS, SECOND_NS = 1000000, 1000000000
 local FINE_TICK_NS = 20 * MILLISECOND_NS
 local COARSE_TICK_NS = 3000 * MILLISECOND_NS
@@ -33,6 +36,7 @@ local COARSE_TICK_NS = 3000 * MILLISECOND_NS
 --- An entry as it was.
 ---@class snapshot.Version: project.Entry
 ---@field content? snapshot.Content
+---@field attributes? string as core.Folder packs them; nil if they are not known
 
 ---@class snapshot.Repository: agentrun.Repository
 ---@field hash core.HashName
@@ -91,6 +95,30 @@ function Snapshot:trusts(ctime_ns)
   return self.stamps_writes and snapshots.is_settled(ctime_ns, self.started_ns)
 end
 
+--- The last part of a node.
+---@param by_name table<string, string> of the entries that have any
+---@return string
+function snapshots.pack_attributes(by_name)
+  return ATTRIBUTES:pack(table.concat(tables.collect(tables.sorted_keys(by_name), function(name)
+    return NAMED_ATTRIBUTES:pack(name, by_name[name])
+  end)))
+end
+
+---@param node string
+---@param position integer where its last part would begin
+---@return table<string, string>? by_name nil if it has none
+local function unpack_attributes(node, position)
+  if position > #node then
+    return nil
+  end
+  local by_name, packed, at = {}, ATTRIBUTES:unpack(node, position), 1
+  while at <= #packed do
+    local name, attributes, following = NAMED_ATTRIBUTES:unpack(packed, at)
+    by_name[name], at = attributes, following
+  end
+  return by_name
+end
+
 --- The entries of a folder, by name.
 ---@param path string
 ---@return table<string, snapshot.Version>
@@ -99,8 +127,8 @@ function Snapshot:versions(path)
   if not node then
     return versions
   end
-  local packed, places = snapshots.NODE:unpack(node)
-  local position = 1
+  local packed, places, _, rest = snapshots.NODE:unpack(node)
+  local position, attributes = 1, unpack_attributes(node, rest)
   for _, entry in ipairs(listing.entries(packed)) do
     local version = entry --[[@as snapshot.Version]]
     local name, offset, size = "", 0, 0
@@ -110,6 +138,7 @@ function Snapshot:versions(path)
     if name ~= "" then
       version.content = { pack = self.folder .. "/" .. name, offset = offset, size = size }
     end
+    version.attributes = attributes and (attributes[entry.name] or "")
     versions[entry.name] = version
   end
   return versions

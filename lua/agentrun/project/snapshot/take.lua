@@ -33,6 +33,7 @@ local MAX_PACKS = 2000
 ---@field writer snapshot.Writer
 ---@field header snapshot.Header
 ---@field earlier project.Snapshot[]
+---@field is_for_patch? boolean
 ---@field is_skipped table<string, true> the files and folders whose content is not saved
 local Taker = {}
 Taker.__index = Taker
@@ -72,6 +73,17 @@ function Taker:save(path, entry)
   return content
 end
 
+--- Nil if it has none. A change to them moves the ctime.
+---@param path string
+---@param entry project.Entry
+---@param version snapshot.Version? in an earlier snapshot
+---@return string?
+function Taker:attributes_of(path, entry, version)
+  local known = version and version.stamp == entry.stamp and version.attributes
+  local attributes = known or not self.is_for_patch and self.disk:try("attributes", path)
+  return attributes ~= "" and attributes or nil
+end
+
 ---@param folder snapshot.Folder
 ---@param earlier project.Snapshot?
 ---@return string node
@@ -80,13 +92,14 @@ function Taker:make_node(folder, earlier)
     return snapshots.NODE:pack(folder.listing, "", "-")
   end
   local versions = earlier and earlier:versions(folder.path) or {}
-  local places, used = {}, {}
+  local places, used, attributes = {}, {}, {}
   for number, entry in ipairs(listing.entries(folder.listing)) do
     local path, content = folder.path .. "/" .. entry.name, nil
     if entry.kind ~= "folder" and not self.is_skipped[path] then
       content = earlier and self:shared_content(path, entry, versions[entry.name], earlier)
         or self:save(path, entry)
     end
+    attributes[entry.name] = self:attributes_of(path, entry, versions[entry.name])
     places[number] = content and place_of(content) or NOWHERE
     if entry.kind ~= "folder" then
       used[content and paths.base(content.pack) or "-"] = true
@@ -94,6 +107,7 @@ function Taker:make_node(folder, earlier)
   end
   local names = table.concat(tables.sorted_keys(used), " ")
   return snapshots.NODE:pack(folder.listing, table.concat(places), names)
+    .. snapshots.pack_attributes(attributes)
 end
 
 --- Whether an earlier node is right without a look at the files. "-" names no pack, so a node
@@ -103,8 +117,9 @@ end
 ---@param earlier project.Snapshot
 ---@return boolean
 function Taker:adopt_node(folder, node, earlier)
-  local packed, _, names = snapshots.NODE:unpack(node)
-  if packed ~= folder.listing or not earlier:trusts(folder.newest_ctime_ns) then
+  local packed, _, names, rest = snapshots.NODE:unpack(node)
+  local lacks_attributes = rest > #node
+  if packed ~= folder.listing or lacks_attributes or not earlier:trusts(folder.newest_ctime_ns) then
     return false
   end
   for name in names:gmatch("%S+") do
@@ -204,6 +219,7 @@ return function(context, order)
     disk = disk,
     writer = writer,
     header = header,
+    is_for_patch = order.is_for_patch,
     earlier = open_earlier(order.earlier or {}),
     is_skipped = tables.set(tables.concat(left_out, header.excluded)),
   }, Taker)

@@ -5,6 +5,8 @@ local listing = require("agentrun.project.listing")
 local packs = require("agentrun.project.snapshot.packs")
 local paths = require("agentrun.base.path")
 local plans = require("agentrun.project.undo.plan")
+local quote = require("agentrun.project.git.quote")
+local states = require("agentrun.project.undo.state")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local tree = require("agentrun.core.tree")
@@ -17,6 +19,8 @@ local ORDINARY_FOLDER = tonumber("755", 8)
 ---@field disk project.Disk
 ---@field reader snapshot.Reader
 ---@field owners table<string, integer> of the folders that are known to be there
+---@field restored table<string, string> a path for each file that is back, by its earlier identity
+---@field notes string[]
 local Applier = {}
 Applier.__index = Applier
 
@@ -37,6 +41,15 @@ function Applier:remove(move)
   end
 end
 
+---@param path string of a new file or folder
+---@param attributes string?
+---@param name string what the user knows it as
+function Applier:set_attributes(path, attributes, name)
+  if attributes and not self.disk:try("set_attributes", path, attributes) then
+    table.insert(self.notes, quote(name) .. " is back without some of its extended attributes")
+  end
+end
+
 --- Makes a folder that is missing, and returns its owner.
 ---@param path string
 ---@param state? undo.State
@@ -53,20 +66,21 @@ function Applier:provide_folder(path, state)
     disk:try("remove", path)
     disk:call("make_folder", path)
     disk:try("set_owner", path, owner)
+    self:set_attributes(path, state and state.attributes, path)
     disk:set_final_mode(path, ORDINARY_FOLDER)
   end
   self.owners[path] = owner
   return owner
 end
 
---- Gives a file that was saved by a hard link its name back, which needs no room.
----@param content snapshot.Content
+--- Makes the draft another name of a file, which needs no room.
+---@param file string
 ---@param draft string
 ---@return boolean
-function Applier:link_back(content, draft)
-  local from <close> = tree.open(assert(paths.parent(content.pack)))
+local function link_back(file, draft)
+  local from <close> = tree.open(assert(paths.parent(file)))
   local to <close> = tree.open(assert(paths.parent(draft)))
-  return from and to and from:hard_link(paths.base(content.pack), to, plans.DRAFT) or false
+  return from and to and from:hard_link(paths.base(file), to, plans.DRAFT) or false
 end
 
 ---@param move undo.Move
@@ -79,7 +93,7 @@ function Applier:fill(move, draft)
     need(file:flush())
   elseif listing.kind(move.before.mode) == "link" then
     disk:call("make_link", draft, self.reader:read(assert(content)))
-  elseif not (assert(content).is_linked and self:link_back(assert(content), draft)) then
+  elseif not (assert(content).is_linked and link_back(assert(content).pack, draft)) then
     local file <close> = disk:call("create", draft)
     self.reader:copy(assert(content), file, disk, true)
     need(file:flush())
@@ -88,12 +102,10 @@ end
 
 --- A source file that is overwritten gets the present time, or a build would take it for done.
 ---@param move undo.Move
-function Applier:restore(move)
+---@param draft string
+function Applier:make_draft(move, draft)
   local disk, before, folder = self.disk, assert(move.before), assert(paths.parent(move.path))
-  local owner = before.owner or self:provide_folder(folder)
-  self:provide_folder(folder)
-  local draft = paths.join(folder, plans.DRAFT)
-  disk:try("remove", draft)
+  local owner = before.owner or self.owners[folder]
   local is_filled, message = failure.attempt("write " .. move.path, function()
     self:fill(move, draft)
     return true
@@ -106,13 +118,31 @@ function Applier:restore(move)
     disk:try("set_owner", draft, owner)
   end
   if listing.kind(before.mode) == "file" then
+    -- Where a record does not have them, the file keeps those that it has now.
+    local attributes = before.attributes or move.now and disk:try("attributes", move.path)
+    self:set_attributes(draft, attributes, move.path)
     disk:call("set_mode", draft, before.mode)
   end
   local is_source = move.role == "file" and move.now and (before.size or 0) < packs.LARGE_BYTES
   if before.mtime_ns and not is_source then
     disk:call("set_time", draft, before.mtime_ns)
   end
-  disk:call("rename", draft, paths.base(move.path))
+end
+
+--- The names that one file had become names of one file again.
+---@param move undo.Move
+function Applier:restore(move)
+  local folder, identity = assert(paths.parent(move.path)), states.identity(assert(move.before))
+  local draft, twin = paths.join(folder, plans.DRAFT), move.twin or self.restored[identity]
+  self:provide_folder(folder)
+  self.disk:try("remove", draft)
+  if not (twin and link_back(twin, draft)) then
+    self:make_draft(move, draft)
+  end
+  self.disk:call("rename", draft, paths.base(move.path))
+  if identity then
+    self.restored[identity] = move.path
+  end
 end
 
 ---@param moves undo.Move[]
@@ -127,7 +157,8 @@ end
 ---@param plan undo.Plan
 ---@param reader snapshot.Reader
 return function(plan, reader)
-  local self = setmetatable({ disk = plan.disk, reader = reader, owners = {} }, Applier)
+  local self = setmetatable({ disk = plan.disk, reader = reader, notes = plan.notes }, Applier)
+  self.owners, self.restored = {}, {}
   local moves = tables.concat(plan.moves, plan.ref_moves)
   for _, is_folder in ipairs({ false, true }) do
     for _, move in ipairs(moves) do

@@ -4,6 +4,7 @@ local authors = require("agentrun.project.undo.authors")
 local disks = require("agentrun.project.disk")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
+local find_twins = require("agentrun.project.undo.twins")
 local fs = require("agentrun.core.fs")
 local git = require("agentrun.project.git.tools")
 local packs = require("agentrun.project.snapshot.packs")
@@ -125,6 +126,10 @@ function Undo:plan(is_forced)
     local disk <close> = self:open_disk()
     local reader <close> = packs.reader()
     local record = tables.merge(self.record, { steps = self:all_steps(disk) })
+    local snapshot_folder = paths.join(self.folder, records.SNAPSHOT)
+    if not record.is_undone and files.is_folder(snapshot_folder) then
+      find_twins(record.steps, snapshot_folder, disk)
+    end
     if is_forced then
       return plans.make(record, disk, reader, { id = self.id, is_forced = true })
     end

@@ -37,6 +37,7 @@ local ONLY_COPY = "only-copy"
 ---@field mtime_ns? integer
 ---@field ctime_ns? integer
 ---@field owner? integer
+---@field attributes? string extended ones and ACLs, as core.Folder packs them
 ---@field content? snapshot.Content
 ---@field digest? string SHA-256 of the content
 ---@field staged? string of an index, a digest of what is staged
@@ -58,6 +59,7 @@ local ONLY_COPY = "only-copy"
 ---@field before? undo.State
 ---@field after? undo.State
 ---@field hash? core.HashName of an index
+---@field twin? string another name of the file that comes back, which still has it
 
 ---@class undo.Ref
 ---@field folder string the git folder that holds it

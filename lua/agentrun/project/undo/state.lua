@@ -11,7 +11,7 @@ local states = {}
 
 states.NOTHING_STAGED, states.DAMAGED = system.sha256(""), "damaged"
 
----@param entry project.Entry
+---@param entry project.Entry|snapshot.Version
 ---@return undo.State
 function states.of(entry)
   return {
@@ -21,7 +21,15 @@ function states.of(entry)
     mtime_ns = entry.mtime_ns,
     ctime_ns = entry.ctime_ns,
     owner = entry.owner,
+    attributes = entry.attributes,
   }
+end
+
+--- What the hard links to one file have in common at one time.
+---@param state undo.State|project.Entry
+---@return string?
+function states.identity(state)
+  return state.ctime_ns and table.concat({ state.inode, state.mtime_ns, state.ctime_ns }, " ")
 end
 
 ---@param disk project.Disk

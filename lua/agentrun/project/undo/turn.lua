@@ -32,6 +32,9 @@ local function turn_step(move, writer, disk)
     return nil
   end
   local now = move.now and states.of(move.now)
+  if now then
+    now.attributes = disk:try("attributes", move.path)
+  end
   if now and not move.is_folder and move.role ~= "mode" then
     now.content = keep(move, writer, disk)
     now.size = now.content.size
