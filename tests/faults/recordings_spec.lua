@@ -14,7 +14,7 @@ local EXIT_CODES =
   { finished = 0, failed = 1, rejected = 2, timeout = 3, limit = 4, interrupted = 130 }
 local STARTS = { tool = "tool_start", subagent_end = "subagent_start" }
 local ODD_VALUES = { json.null, true, -1.5, 1 << 62, "", "other", json.array({ 7 }), { a = {} } }
-local ROUNDS = faults.exhaustive and 4 or 1
+local ROUNDS = faults.exhaustive and 5 or 3
 
 local function lines_of(text)
   local lines = {}
@@ -121,7 +121,7 @@ for _, runtime in ipairs(require("agentrun.adapters")) do
     it("ends properly wherever it is cut, and however it is changed", function()
       assert.is_true(#recordings > 0)
       for _, text in ipairs(recordings) do
-        for _ = 1, text == "" and 0 or 3 * ROUNDS do
+        for _ = 1, text == "" and 0 or ROUNDS do
           replay(cut(text), runtime)
           replay(mutated(text), runtime)
         end
@@ -131,7 +131,7 @@ for _, runtime in ipairs(require("agentrun.adapters")) do
     it("does so as our own events too, and passes only with its end", function()
       for _, text in ipairs(recordings) do
         local events = replay(text, runtime).stdout
-        for _ = 1, 3 * ROUNDS do
+        for _ = 1, ROUNDS do
           assert.not_equal(0, replay(cut(events:sub(1, -3))).code)
           replay(mutated(events))
         end

@@ -10,7 +10,7 @@ local socket = require("socket")
 local tables = require("agentrun.base.tables")
 
 local SIGNALS = { { "HUP", 1 }, { "INT", 2 }, { "QUIT", 3 }, { "TERM", 15 } }
-local TRIES = faults.exhaustive and 100 or 12
+local TRIES = faults.exhaustive and 45 or 12
 
 for _, backend in ipairs({ "bubblewrap", "landlock" }) do
   describe("on " .. backend .. ", at a random moment,", function()

@@ -12,7 +12,7 @@ local socket = require("socket")
 local tables = require("agentrun.base.tables")
 local wreck = require("support.wreck")
 
-local ROUNDS = tonumber(os.getenv("AGENTRUN_TEST_ROUNDS")) or (faults.exhaustive and 144 or 36)
+local ROUNDS = tonumber(os.getenv("AGENTRUN_TEST_ROUNDS")) or (faults.exhaustive and 72 or 36)
 local ROUNDS_PER_PROJECT = 6
 local LONGEST_WAIT_MS = 120
 

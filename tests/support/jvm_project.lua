@@ -13,6 +13,7 @@ local POM = [[
   <properties>
     <maven.compiler.source>17</maven.compiler.source>
     <maven.compiler.target>17</maven.compiler.target>
+    <argLine>%s</argLine>
   </properties>
   <dependencies>
     <dependency>
@@ -32,7 +33,7 @@ function jvm_project.pom()
     local plugin = "<plugin><artifactId>maven-%s-plugin</artifactId><version>%s</version></plugin>"
     table.insert(found, plugin:format(name, version))
   end
-  return POM:format(table.concat(found))
+  return POM:format(jvm_project.QUICK_START, table.concat(found))
 end
 
 jvm_project.SETTINGS = ([[
