@@ -67,12 +67,18 @@ end
 local scratch
 local folder_count = 0
 
+-- The runs of a server that a test has killed may still be saving their sessions here.
+local REMOVE = [[
+for _ in $(seq 50); do chmod -R u+rwX "$0"; rm -rf "$0" && exit; sleep 0.1; done
+exit 1
+]]
+
 local function make_scratch()
   local made = shell.run("mktemp", "-d", (os.getenv("TMPDIR") or "/tmp") .. "/spec.XXXXXX")
   -- Open to all, because some specs run agentrun as another user.
   scratch = shell.run("sh", "-c", 'chmod 755 "$0" && cd "$0" && pwd -P', made)
   cleanup.after_file(function()
-    shell.run("sh", "-c", 'chmod -R u+rwX "$0"; rm -rf "$0"', scratch)
+    shell.run("sh", "-c", REMOVE, scratch)
     scratch = nil
   end)
 end
