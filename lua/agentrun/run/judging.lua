@@ -72,8 +72,9 @@ end
 ---@param confined agentrun.RunSandbox
 ---@param entry agentrun.Entry
 ---@param kind "setup"|"check"
+---@param silence? async.Future as in checks.Limits
 ---@return agentrun.Tried
-function judging.try(run, confined, entry, kind)
+function judging.try(run, confined, entry, kind, silence)
   local watch <close> = kind == "check" and test_watch.new(run, confined) or nil
   local function spawn(command)
     local spec = tables.merge(judging.spawn_of(confined, command), { stderr = "stdout" })
@@ -84,8 +85,8 @@ function judging.try(run, confined, entry, kind)
     return process, message
   end
   local list_refused = run.log:watch_refusals()
-  local tried =
-    checks.run(entry, spawn, run.redactor, timeout_of(run.config, entry), watch and watch.on_output)
+  local limits = { timeout_ms = timeout_of(run.config, entry), silence = silence }
+  local tried = checks.run(entry, spawn, run.redactor, limits, watch and watch.on_output)
   tried.result.kind = kind
   if watch and not run.stop.halted.done then
     tried.report = watch:report(tried.exit_code)

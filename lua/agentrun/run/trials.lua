@@ -34,7 +34,9 @@ function Trials:try_all(form)
   local _ <close> = form
   local results = {}
   for _, entry in ipairs(self.entries) do
-    results[entry] = not (self.is_closed or self.run.stop.halted.done) and form:try(entry) or nil
+    if not (self.is_closed or self.run.stop.halted.done) then
+      results[entry] = form:try(entry, { silence = self.forms:patience_with(entry).on_others })
+    end
   end
   return results
 end

@@ -38,15 +38,13 @@ local REWRITE_ADVICE = "Give the check the form that only reports, such as --che
 --- Secrets are masked before the output is cut, which could otherwise leave half of one.
 ---@param redactor agentrun.Redactor
 ---@param process agentrun.Process
----@param on_output? fun(text: string)
+---@param on_output fun(text: string)
 ---@return string
 local function read_output(redactor, process, on_output)
   local mask, kept = redactor:stream(), outputs.keeper()
   local function keep(text)
     kept:add(text)
-    if on_output then
-      on_output(text)
-    end
+    on_output(text)
   end
   for chunk in process.stdout:chunks() do
     keep(mask(chunk))
@@ -59,12 +57,44 @@ local function read_output(redactor, process, on_output)
   return masked ~= plain and masked or text
 end
 
+---@class checks.Limits
+---@field timeout_ms integer
+---@field silence? async.Future gives for how many milliseconds it may print nothing, once known
+
+--- Stops a process that is silent for too long, and returns what hears its output.
+---@param process agentrun.Process
+---@param silence? async.Future
+---@param on_output? fun(text: string)
+---@return fun(text: string)
+local function time_silence(process, silence, on_output)
+  local function restart()
+    if silence and silence.done then
+      process.job:set_clock("idle", (silence:await()))
+    end
+  end
+  if silence then
+    async.spawn(function()
+      async.first(silence, process.ended)
+      restart()
+    end)
+  end
+  return function(text)
+    restart()
+    if on_output then
+      on_output(text)
+    end
+  end
+end
+
 ---@param outcome core.Outcome
----@param timeout_ms integer
+---@param limits checks.Limits
 ---@return string?
-local function failure_of(outcome, timeout_ms)
-  if outcome.expired then
-    return "timed out after " .. units.format_duration(timeout_ms)
+local function failure_of(outcome, limits)
+  if outcome.expired == "idle" then
+    local silence_ms = assert(limits.silence):await()
+    return "hung: it printed nothing for " .. units.format_duration(silence_ms)
+  elseif outcome.expired then
+    return "timed out after " .. units.format_duration(limits.timeout_ms)
   elseif outcome.exit_code ~= 0 then
     return outcome.exit_code and "exited with code " .. outcome.exit_code
       or "was killed by signal " .. outcome.signal
@@ -75,10 +105,10 @@ end
 ---@param entry agentrun.Entry
 ---@param spawn fun(command: agentrun.SandboxCommand): agentrun.Process?, string?
 ---@param redactor agentrun.Redactor
----@param timeout_ms integer
+---@param limits checks.Limits
 ---@param on_output? fun(text: string) is given all of it, masked
 ---@return agentrun.Tried
-function checks.run(entry, spawn, redactor, timeout_ms, on_output)
+function checks.run(entry, spawn, redactor, limits, on_output)
   local started_ms = system.monotonic_ms()
   local process <close>, problem = spawn({
     argv = strict_shell.argv(entry.value.line),
@@ -88,11 +118,12 @@ function checks.run(entry, spawn, redactor, timeout_ms, on_output)
   })
   local whole, exit_code, has_expired = "", nil, false
   if process then
-    process.job:set_clock("timeout", timeout_ms)
+    process.job:set_clock("timeout", limits.timeout_ms)
     process.stdin:close()
-    local reading = async.spawn(read_output, redactor, process, on_output)
+    local hear = time_silence(process, limits.silence, on_output)
+    local reading = async.spawn(read_output, redactor, process, hear)
     local outcome = process:wait(reading)
-    problem, whole = failure_of(outcome, timeout_ms), reading:await()
+    problem, whole = failure_of(outcome, limits), reading:await()
     exit_code, has_expired = outcome.exit_code, outcome.expired ~= nil
   end
   local output = assert(calls.ending(whole))

@@ -30,9 +30,8 @@ function Rewrites:put_back(counts, keep_in)
   for _, suspect in ipairs(suspects) do
     local name = assert(path.relative(suspect.path, root))
     local from = suspect.before and self.judged[name]
-    if from and counts(suspect.path) then
-      local is_same = layers.are_same(disk, suspect.path, path.join(from, name))
-      names[#names + 1] = not is_same and name or nil
+    if from and not layers.are_same(disk, suspect.path, path.join(from, name)) then
+      names[#names + 1] = counts(suspect.path) and name or nil
     end
   end
   table.sort(names)

@@ -20,19 +20,31 @@ local form = {}
 ---@field own_paths? fun(name: string): boolean where a change can be the check's
 ---@field name_keeper? fun(): string names a new folder for the edits that are put back
 
+---@class forms.Try
+---@field silence? async.Future as in checks.Limits
+---@field on_end? fun(tried: agentrun.Tried) is called before any file is put back
+---@field may_remake? fun(name: string): boolean is asked of a judged file that it has changed
+
 --- Runs a check. If it changes a judged file, it has failed, and the file is put back.
 ---@param run agentrun.RunState
 ---@param place forms.Place
 ---@param entry agentrun.Entry
+---@param options forms.Try
 ---@return agentrun.Tried
-function form.try_in(run, place, entry)
+function form.try_in(run, place, entry, options)
   local confined = place.confined
-  local watch = rewrites.watch(confined.guarded.layout.work_root, place.judged)
-  local tried = judging.try(run, confined, entry, "check")
+  local root = confined.guarded.layout.work_root
+  local watch = rewrites.watch(root, place.judged)
+  local tried = judging.try(run, confined, entry, "check", options.silence)
+  if options.on_end then
+    options.on_end(tried)
+  end
   local keep_in = place.name_keeper and place.name_keeper()
   local rewritten = watch:put_back(function(name)
     -- What is protected is the audit's to report.
-    return confined.plan.rules:opens(name) and (not place.own_paths or place.own_paths(name))
+    return confined.plan.rules:opens(name)
+      and (not place.own_paths or place.own_paths(name))
+      and not (options.may_remake and options.may_remake(assert(path.relative(name, root))))
   end, keep_in)
   if rewritten[1] then
     checks.fail_for_rewriting(tried, run.log:masked(rewritten), keep_in)
@@ -113,13 +125,14 @@ end
 
 --- Runs a check, once those that were asked for earlier have ended.
 ---@param entry agentrun.Entry
+---@param options forms.Try
 ---@return agentrun.Tried
-function Form:try(entry)
+function Form:try(entry, options)
   return self:busy_with(function()
     if self.setup_failure then
       return checks.failed_by_setup(entry, self.setup_failure)
     end
-    return form.try_in(self.run, self, entry)
+    return form.try_in(self.run, self, entry, options)
   end)
 end
 

@@ -19,6 +19,7 @@ local tables = require("agentrun.base.tables")
 local form = lazy_require("agentrun.run.forms.form")
 local mix = lazy_require("agentrun.project.original.mix")
 local originals = lazy_require("agentrun.project.original")
+local patience = lazy_require("agentrun.run.forms.patience")
 local rewrites = lazy_require("agentrun.project.original.rewrites")
 
 local forms = {}
@@ -47,6 +48,7 @@ local forms = {}
 ---@field package original project.Original
 ---@field package hidden original.Judged
 ---@field package befores table<agentrun.Entry, async.Future> each gives a Tried, or nil and why not
+---@field package patience table<agentrun.Entry, forms.Patience> in this attempt
 ---@field package opened agentrun.Form[]
 ---@field package folders integer how many it has made
 ---@field package delivery? original.Delivery
@@ -163,6 +165,13 @@ function Forms:open(request)
   end)
 end
 
+---@param entry agentrun.Entry
+---@return forms.Patience
+function Forms:patience_with(entry)
+  self.patience[entry] = self.patience[entry] or patience.new(self.run.config.values.check_timeout)
+  return self.patience[entry]
+end
+
 --- Starts the checks on the old tree, and waits for them unless they can run beside the agent.
 function Forms:run_before()
   local all = self.run.config.settings.entries.checks
@@ -183,7 +192,7 @@ function Forms:run_before()
       local old <close> = self:open({})
       local watch = rewrites.watch(old.confined.guarded.layout.work_root, old.judged)
       for _, entry in ipairs(entries) do
-        local tried = old:try(entry)
+        local tried = old:try(entry, { silence = self:patience_with(entry).on_old_tree })
         self.original.outputs = watch.stamps:added()
         self.befores[entry]:resolve(tried)
       end
@@ -218,6 +227,7 @@ function Forms:note_delivery(measured)
     self.with_hidden:close()
   end
   self.delivered, self.with_hidden = nil, nil
+  self.patience = self.delivery and {} or self.patience
   self.delivery = must("keep the changes", self.original.delivery, self.original, measured, folder)
 end
 
@@ -255,13 +265,17 @@ end
 --- A file that the agent added may be an output of the checks, which they are free to make anew.
 --- Only their run on the old tree can tell, so it is waited for.
 ---@package
-function Forms:learn_outputs()
-  local added = tables.find(self:changes(), function(change)
-    return change.kind == "added" and not change.ignored
-  end)
-  for entry in pairs(added and self.befores or {}) do
+---@param name string from the work root
+---@return boolean
+function Forms:is_added_output(name)
+  local change = self.delivery and self.delivery.by_path[name]
+  if not (change and change.kind == "added") or self.hidden[name] then
+    return false
+  end
+  for entry in pairs(self.befores) do
     self:before(entry)
   end
+  return self:is_output(name)
 end
 
 --- Runs a check on the agent's work. Hidden tests never enter the workdir, where a cache or the
@@ -272,14 +286,21 @@ function Forms:try_delivered(entry)
   local function all()
     return true
   end
-  self:learn_outputs()
+  local options = {
+    on_end = function(tried)
+      self:patience_with(entry):learn(tried, self.befores[entry])
+    end,
+    may_remake = function(name)
+      return self:is_added_output(name)
+    end,
+  }
   return must("run the checks", function()
     if next(self.hidden) and not self.run.config.values.clean_checks then
       self.with_hidden = self.with_hidden or self:open({ keeps = all })
-      return self.with_hidden:try(entry)
+      return self.with_hidden:try(entry, options)
     end
     self.delivered = self.delivered or self:place_of_delivery()
-    return form.try_in(self.run, self.delivered, entry)
+    return form.try_in(self.run, self.delivered, entry, options)
   end)
 end
 
@@ -310,7 +331,7 @@ end
 function forms.new(run, site)
   local guarded, asked = site.agent.guarded, drafting.selection(run.config)
   local self = setmetatable({ run = run, site = site, befores = {}, opened = {} }, Forms)
-  self.folders, self.runs_beside = 0, are_apart(run, site.agent)
+  self.folders, self.patience, self.runs_beside = 0, {}, are_apart(run, site.agent)
   local selection = {
     parent = guarded.layout.draft,
     except = { host.state_folder },

@@ -16,12 +16,14 @@ local compilers = {}
 ---@field plugins table<string, true> the names under which Vite's own plugins are imported
 
 --- Gives a value's new text, or nothing if the old one stays.
----@alias compilers.Rule fun(old: literal.Value?, new: literal.Value, context: compilers.Context): string?
+---@alias compilers.Rule
+---| fun(old: literal.Value?, new: literal.Value, context: compilers.Context): string?
 
 -- stylua: ignore
 local INERT_TOKENS = tables.set({
   "true", "false", "null", "(", ")", ",", ".", "JSON", "stringify", "path", "resolve", "join",
-  "__dirname", "dirname", "process", "cwd", "new", "URL", "fileURLToPath", "meta", "url", "pathname",
+  "__dirname", "dirname", "process", "cwd", "new", "URL", "fileURLToPath", "meta", "url",
+  "pathname",
 })
 local PATH_MODULES = tables.set({ "path", "node:path", "url", "node:url" })
 local VITE_PLUGIN = "^@vitejs/plugin%-[%w-]+$"
