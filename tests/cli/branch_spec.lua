@@ -89,6 +89,27 @@ describe("--branch", function()
     end)
   end
 
+  it("takes the old files from git as they were checked out", function()
+    local cwd = git.repository({
+      [".gitattributes"] = "*.bat text eol=crlf\n",
+      ["src/run.bat"] = "a\nb\n",
+      ["src/same"] = "same\n",
+      set = "old\n",
+      ["src/gone"] = "gone\n",
+    })
+    local script = [[
+      cd src; printf 'c\r\n' >>run.bat; touch same; echo more >>../set; rm gone ../.git/index
+    ]]
+    local patch = fs.temp_dir() .. "/patch"
+    local arguments = { "--setup=echo new >set; git add -A", "--patch", patch }
+    local result = run(cwd, script, arguments):expect(0)
+    assert.equal(3, #result:first("changes").files)
+    for _, lines in ipairs({ "\n-gone\n", "\n a\r\n b\r\n+c\r\n", "\n new\n+more\n" }) do
+      assert.matches(lines, fs.read(patch), 1, true)
+    end
+    assert.equal("a\nb\nc", git.run(cwd, "show", "work:src/run.bat"))
+  end)
+
   it("works with TMPDIR in /dev/shm", function()
     if not require("agentrun.base.files").is_folder("/dev/shm") then
       return pending("there is no /dev/shm")

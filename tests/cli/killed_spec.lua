@@ -71,10 +71,11 @@ describe("a run that is killed on a draft", function()
   end
 
   it("gets its branch, with what the setup changed", function()
-    kill_at("usage", "echo new >b" .. WAIT, { "--branch=work", "--setup=echo set >c" })
+    kill_at("usage", "echo new >>a" .. WAIT, { "--branch=work", "--setup=echo set >c" })
     assert.matches("its status is killed", command("apply", "--branch=work"):expect(1).stderr)
     command("apply", "--branch=work", "--yes"):expect(0)
-    assert.equal("b\nc", git.run(cwd, "diff", "--name-only", "main", "work"))
+    assert.matches("\n 5\n+new\n", command("diff"):expect(0).stdout, 1, true)
+    assert.equal("a\nc", git.run(cwd, "diff", "--name-only", "main", "work"))
     assert.matches(
       "^Do the task.*Agentrun%-Run: ",
       git.run(cwd, "log", "-1", "--format=%B", "work")
@@ -110,6 +111,15 @@ describe("a run that is killed on a draft", function()
     end, "echo new >b", { "--copy", "--check", check, "--allow-write", meeting })
     assert.equal("2", command("continue", "-p", "cp b c"):expect(0).ending.result)
     assert.equal("b  +1 -0\nc  +1 -0\n2 files  +2 -0\n", command("diff", "--stat"):expect(0).stdout)
+  end)
+
+  it("holds a commit's files only once", function()
+    if not require("agentrun.core.tree").open(tmp):stamps_writes() then
+      return pending("the temp folder's file system does not stamp every write")
+    end
+    git.commit(cwd, { ["src/file"] = "in one place\n" })
+    kill_at("usage", "true" .. WAIT, { "--branch=work" })
+    assert.matches("^[^\n]*/src/file\n?$", shell.run("grep", "-rl", "in one place", tmp))
   end)
 
   it("keeps its draft only for as long as its record lasts", function()

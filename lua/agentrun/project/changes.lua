@@ -253,6 +253,9 @@ function changes.measure(snapshot, context, options)
     roots = { workdir },
     rebuilt = true,
     amend = function(found)
+      if context.pristine then
+        context.pristine:amend(snapshot, disk, found)
+      end
       overlaid.amend(context.overlaid or {}, snapshot, found)
     end,
     is_wanted = function(folder)

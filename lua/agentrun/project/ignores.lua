@@ -22,6 +22,9 @@ local REBUILT_NAMES = tables.set({
 --- `target` is also a name for data, so it counts only beside one of these.
 local TARGET_MAKERS = { "Cargo.toml", "pom.xml", "build.sbt", "project.clj", "dbt_project.yml" }
 
+--- All the files of a project that the rules may read.
+ignores.READ_FILES = tables.concat(ignores.RULE_FILES, TARGET_MAKERS)
+
 --- A folder that holds one of these is a cache, or a virtual environment.
 ignores.REBUILT_MARKS = { "CACHEDIR.TAG", "pyvenv.cfg" }
 

@@ -29,6 +29,7 @@ local project = {}
 ---@field exclude? string[] agentrun's own files and folders, which are never a change
 ---@field pause? fun() is called now and then while a snapshot is taken, and may raise
 ---@field overlaid? draft.Overlaid[] in a draft, the folders that hold only what was written
+---@field pristine? draft.Pristine in a draft of a commit, the files that git can write again
 ---@field skips_closed? boolean a draft leaves out the files that we may not read
 ---@field on_copied? fun(files: integer, is_done: boolean) hears how a draft is getting on
 

@@ -21,6 +21,7 @@ local frozen_drafts = lazy_require("agentrun.project.draft.frozen")
 local history = lazy_require("agentrun.run.history")
 local judging = lazy_require("agentrun.run.judging")
 local rescue_notes = lazy_require("agentrun.run.rescue.note")
+local pristine = lazy_require("agentrun.project.draft.pristine")
 local project = lazy_require("agentrun.project")
 
 local checkout = {}
@@ -300,6 +301,16 @@ function Checkout:begin_record(runtime, prompt)
   return self.history_failure
 end
 
+---@package
+---@param origin draft.Origin
+---@return draft.Pristine
+function Checkout:pristine(origin)
+  local context = self:changes_context(self.run.config.workdir, "pristine")
+  return (
+    failure.unless("setup", failure.attempt("record the workdir", pristine.open, origin, context))
+  )
+end
+
 --- Records the state that the agent finds, once the setup is over.
 function Checkout:mark_start()
   local run, values = self.run, self.run.config.values
@@ -317,6 +328,7 @@ function Checkout:mark_start()
   if not self.baseline then
     local context = self:changes_context(self.confined.guarded.layout.work_root, "store")
     context.overlaid = draft and draft.overlaid
+    context.pristine = draft and draft.origin and self:pristine(draft.origin)
     self.baseline =
       run.closers:own(failure.unless("setup", project.note(context, self:shares_git())))
   elseif values.setup[1] then

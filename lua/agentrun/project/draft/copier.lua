@@ -119,15 +119,17 @@ end
 ---@param from string
 ---@param to string
 ---@param choose? draft.Choose
-function Copier:copy(from, to, choose)
+---@param skips? fun(stop: draft.Stop, packed: core.Listing): boolean nothing there would be chosen
+function Copier:copy(from, to, choose, skips)
   local disk <close> = disks.open({}, self.context.pause)
   ---@type draft.Stop[]
   local queue = { { path = from, to = to, depth = 0, choose = choose } }
   disk:walk(queue, function(stop, packed)
     if stop.depth > disks.MAX_DEPTH then
       failure.raise(failure.SYSTEM, "%s is over %d folders deep", from, disks.MAX_DEPTH)
+    elseif not (packed and skips and skips(stop, packed)) then
+      self:visit(stop, packed or "", queue)
     end
-    self:visit(stop, packed or "", queue)
   end)
   self:flush()
 end

@@ -22,6 +22,7 @@ local drafts = {}
 ---@field copier draft.Copier
 ---@field git draft.GitFolders
 ---@field overlaid draft.Overlaid[] large ignored folders that are not copied
+---@field origin? draft.Origin if it is a checkout of a commit
 ---@field on_copied? fun(files: integer) hears how many it holds
 ---@field package outside string holds what a sandbox must show beside it
 ---@field package folder string holds all of it

@@ -8,6 +8,7 @@ local fs = require("agentrun.core.fs")
 local git = require("agentrun.project.git.tools")
 local indexes = require("agentrun.project.git.index")
 local path = require("agentrun.base.path")
+local pristine = require("agentrun.project.draft.pristine")
 local range = require("agentrun.project.git.range")
 local tables = require("agentrun.base.tables")
 local tree = require("agentrun.core.tree")
@@ -102,6 +103,9 @@ local function check_out(job, location, commit, root)
     folders:copy_modules(location.git_dir, git_dir)
   end
   read_tree("-um")
+  if root == job.draft.root then
+    job.draft.origin = pristine.note(root, job.context.store .. "/pristine.git", hash)
+  end
   local index = indexes.of({ root = root, git_dir = git_dir, common_dir = git_dir })
   local names, copier = index:paths(), job.draft.copier
   copier.files = copier.files + #names -- The count decides whether anybody waits for their removal.

@@ -248,7 +248,11 @@ function working_tree.copy_ignored(context, draft, selection)
     end
     return entry.kind ~= "folder" or not walk:defer(entry, stop) and walk:ignored_chooser()
   end
-  draft.copier:copy(draft.of, draft.root, choose)
+  local index = walk.rules:index_of(describe(assert(context.repository)))
+  draft.copier:copy(draft.of, draft.root, choose, function(stop, packed)
+    local prefix = path.relative(stop.path, draft.of) .. "/"
+    return not tree.summarize(packed)[1] and index:confirms(prefix, packed)
+  end)
 end
 
 return working_tree

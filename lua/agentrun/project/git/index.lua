@@ -28,12 +28,12 @@ function Index:tracks(path, is_folder)
   return false
 end
 
---- Whether git has the very content of a file.
----@param prefix string its folder in the repository: "" or "src/"
----@param entry project.Entry
+--- Whether git has the very content of all the files in a listing.
+---@param prefix string their folder in the repository: "" or "src/"
+---@param packed core.Listing
 ---@return boolean
-function Index:confirms(prefix, entry)
-  return #self.halves == 1 and self.halves[1]:unconfirmed(prefix, entry.stamp) == ""
+function Index:confirms(prefix, packed)
+  return #self.halves == 1 and self.halves[1]:unconfirmed(prefix, packed) == ""
 end
 
 --- Stays the same when git only refreshes the index.

@@ -34,6 +34,7 @@ local MAX_PACKS = 2000
 ---@field header snapshot.Header
 ---@field earlier project.Snapshot[]
 ---@field is_for_patch? boolean
+---@field pristine? draft.Pristine
 ---@field is_skipped table<string, true> the files and folders whose content is not saved
 local Taker = {}
 Taker.__index = Taker
@@ -88,14 +89,16 @@ end
 ---@param earlier project.Snapshot?
 ---@return string node
 function Taker:make_node(folder, earlier)
-  if self.is_skipped[folder.path] then
+  local wanted = self.pristine and self.pristine:to_save(folder, self.header)
+  if self.is_skipped[folder.path] or wanted and not next(wanted) then
     return snapshots.NODE:pack(folder.listing, "", "-")
   end
   local versions = earlier and earlier:versions(folder.path) or {}
   local places, used, attributes = {}, {}, {}
   for number, entry in ipairs(listing.entries(folder.listing)) do
     local path, content = folder.path .. "/" .. entry.name, nil
-    if entry.kind ~= "folder" and not self.is_skipped[path] then
+    local is_wanted = not self.is_skipped[path] and (not wanted or wanted[entry.name])
+    if entry.kind ~= "folder" and is_wanted then
       content = earlier and self:shared_content(path, entry, versions[entry.name], earlier)
         or self:save(path, entry)
     end
@@ -221,6 +224,7 @@ return function(context, order)
     header = header,
     is_for_patch = order.is_for_patch,
     earlier = open_earlier(order.earlier or {}),
+    pristine = context.pristine,
     is_skipped = tables.set(tables.concat(left_out, header.excluded)),
   }, Taker)
 

@@ -86,7 +86,7 @@ function Collector:is_in_git(found)
   local scope = not found.in_git and ignores:locate(found.path)
   return scope
       and scope.repository ~= nil
-      and ignores:index_of(scope.repository):confirms(scope.prefix, assert(found.before))
+      and ignores:index_of(scope.repository):confirms(scope.prefix, assert(found.before).stamp)
     or false
 end
 

@@ -15,6 +15,7 @@ local lock = require("agentrun.base.lock")
 local notes = require("agentrun.run.rescue.note")
 local origin = require("agentrun.run.history.origin")
 local path = require("agentrun.base.path")
+local pristine = require("agentrun.project.draft.pristine")
 local project = require("agentrun.project")
 local quote = require("agentrun.project.git.quote")
 local record = require("agentrun.base.record")
@@ -91,7 +92,9 @@ local function save_work(past, note, redactor)
   for _, file in ipairs(note.excused) do
     excused[file.path] = file.stamp
   end
-  local baseline = project.reopen(context_for(note, note.store), excused)
+  local context = context_for(note, note.store)
+  context.pristine = note.origin and pristine.open(note.origin, context)
+  local baseline = project.reopen(context, excused)
   local snapshot <close> = baseline.snapshot
   local measured, patch_path =
     baselines.measure_masked(baseline, redactor, { only = unprotected(note) })

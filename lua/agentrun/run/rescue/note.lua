@@ -21,6 +21,7 @@ local FILE = "rescue.json"
 ---@field workdir string the folder of the draft that is measured
 ---@field root string the user's folder where the patch's paths start
 ---@field overlaid draft.Overlaid[]
+---@field origin? draft.Origin
 ---@field public protected string[]
 ---@field globs string[] for more of the same
 ---@field permitted string[] the exceptions to those
@@ -75,6 +76,7 @@ function notes.begin(run, job, guarded, store)
     overlaid = tables.collect(draft.overlaid, function(folder)
       return { lower = folder.lower, upper = folder.upper }
     end),
+    origin = draft.origin,
     protected = layout.protected,
     globs = layout.globs,
     permitted = layout:permitted(),
