@@ -185,10 +185,13 @@ describe("a session", function()
     return probe.run(whole, { "--session-dir", fs.temp_dir() }):expect(0):all("notice", "message")
   end
 
-  it("is not saved with over 10,000 files or 512 MiB, and a notice says so", function()
+  it("is not saved with over 10,000 files or 512 MiB, and a notice says where it is", function()
     assert.same({}, save(("mkdir -p %s; touch %s/a"):format(("d/"):rep(30), ("d/"):rep(30))))
-    assert.matches("10000 files", save("seq 10001 | xargs touch")[1])
-    assert.matches("larger than", save("truncate -s 513M a")[1])
+    local many = save("seq 10001 | xargs touch")[1]:match("10000 files.* in (%S+);")
+    assert.equal(10001, #fs.list(many .. "/log"))
+    local large = save("echo talk >b; truncate -s 513M a")[1]:match("larger than.* in (%S+);")
+    assert.equal("talk\n", fs.read(large .. "/log/b"))
+    assert.is_true(fs.exists(large .. "/log/a"))
   end)
 end)
 

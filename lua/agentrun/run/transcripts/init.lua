@@ -8,13 +8,18 @@ local glob = require("agentrun.base.text.glob")
 local history = require("agentrun.run.history")
 local json = require("agentrun.core.json")
 local layer = require("agentrun.config.layer")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local store = require("agentrun.run.transcripts.store")
 local tables = require("agentrun.base.tables")
 
+local rescue = lazy_require("agentrun.run.transcripts.rescue")
+
 local transcripts = {}
 
 local MAX_FILES = 10000
+local TOO_MANY = ("it has more than %d files"):format(MAX_FILES)
+local RESCUED = "its files are kept, with no secret masked, in %s; move what you need out of there"
 local WROTE_NONE = "%s wrote none of its files"
 
 ---@class agentrun.Transcript
@@ -86,8 +91,9 @@ end
 
 --- The transcript's regular files. The agent can write this folder, so links are passed over.
 ---@private
+---@param max_files? number
 ---@return string[]?, string?
-function Transcript:list()
+function Transcript:list(max_files)
   local found, folders, top = {}, { "" }, self.confined.state_folder
   for _, folder in ipairs(folders) do
     for _, base in ipairs(files.names(path.join(top, folder))) do
@@ -99,8 +105,8 @@ function Transcript:list()
         found[#found + 1] = name
       end
     end
-    if #found + #folders > MAX_FILES then
-      return nil, ("it has more than %d files"):format(MAX_FILES)
+    if #found + #folders > (max_files or MAX_FILES) then
+      return nil, TOO_MANY
     end
   end
   if self.patterns[1] and not found[1] then
@@ -198,6 +204,11 @@ function Transcript:save(id, log)
   end
   id = id or assert(self.resumed)
   local saved, message = self:write(id)
+  if message and (message == TOO_MANY or message:find(store.TOO_LARGE, 1, true)) then
+    local kept, problem =
+      rescue(self.confined.state_folder, self:list(math.huge) or {}, self.project)
+    message = ("%s; %s"):format(message, kept and RESCUED:format(kept) or problem)
+  end
   -- A runtime that stops early may have nothing to keep, and nobody has asked for it.
   if not (saved or self.is_in_history and message == WROTE_NONE:format(self.runtime)) then
     local warning = "the session was not saved: " .. message

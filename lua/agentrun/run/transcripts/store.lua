@@ -22,6 +22,7 @@ local MAX_INDEX_BYTES = 8 << 20
 local MAX_NAME_BYTES = 128
 
 store.MAX_BYTES = 512 << 20
+store.TOO_LARGE = " makes the session larger than 512 MiB"
 
 ---@class transcripts.Index
 ---@field version integer
@@ -61,7 +62,7 @@ function store.read_file(root, name, max_bytes)
   if not file then
     return nil, message
   elseif file:seek("end") > max_bytes then
-    return nil, name .. " makes the session larger than 512 MiB"
+    return nil, name .. store.TOO_LARGE
   end
   file:seek("set")
   return file:read("a")
