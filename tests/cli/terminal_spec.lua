@@ -1,10 +1,12 @@
 -- A run on a terminal, with a shell script in the place of Claude Code.
 local agentrun = require("support.agentrun")
 local fs = require("support.fs")
+local git = require("support.git")
 local model = require("support.model")
 local need = require("support.need")
 local process = require("support.process")
 local tmux = require("support.tmux")
+local workdir = require("support.workdir")
 
 local MODES = "#{alternate_on}#{cursor_flag}#{mouse_any_flag}#{keypad_cursor_flag}"
 local TAKE_OVER = [[stty raw -echo; printf '\033[?1049h\033[?1003h\033[?25l\033[?1h'; ]]
@@ -19,15 +21,87 @@ local function open(script, files)
   local home = fs.temp_dir({ [".local/bin/claude"] = "#!/bin/bash\n" .. script })
   local cwd = fs.temp_dir(files)
   local env = { ANTHROPIC_API_KEY = "dummy" }
-  local terminal = tmux.open({ home = home, cwd = cwd, path = home .. "/.local/bin", env = env })
-  terminal:run("alias claude='agentrun claude'")
-  return terminal, cwd
+  local function another()
+    local terminal = tmux.open({ home = home, cwd = cwd, path = home .. "/.local/bin", env = env })
+    terminal:run("alias claude='agentrun claude'")
+    return terminal
+  end
+  return another(), cwd, another
 end
 
 local function finish(terminal, command)
   terminal:run(command .. '; echo "exit $?"')
   return terminal:wait_for("exit %d+\nready%$")
 end
+
+describe("two terminals in one project", function()
+  local COMMIT_ONE = [[
+    echo name?; read -r name; echo x >"$name"; git add "$name"
+    git -c user.name=A -c user.email=a@example.com commit -qm "$name"; echo made; read -r _]]
+
+  it("open at once, keep both agents' commits, and ask before an undo", function()
+    local first, cwd, another = open(COMMIT_ONE, { file = "" })
+    workdir.sh(cwd, "git init -q; git add file; git commit -qm Start")
+    local terminals = { one = first, two = another() }
+    for _, name in ipairs({ "one", "two" }) do
+      terminals[name]:run('claude; echo "exit $?"')
+      terminals[name]:wait_for("name%?")
+    end
+    for _, name in ipairs({ "one", "two" }) do
+      terminals[name]:type(name .. "\r")
+      terminals[name]:wait_for("made")
+    end
+    for _, name in ipairs({ "one", "two" }) do
+      terminals[name]:type("\r")
+      terminals[name]:wait_for("at the same time.*exit 5")
+    end
+    assert.matches("one", git.run(cwd, "log", "--all", "--format=%s"))
+    assert.matches("two", git.run(cwd, "log", "--all", "--format=%s"))
+
+    assert.matches(
+      "So is the work of run .*%-%-yes.*exit 1",
+      finish(first, "agentrun undo </dev/null")
+    )
+    first:run("agentrun undo")
+    first:wait_for("So is the work of run .*Go ahead")
+    first:type("y\r")
+    first:wait_for("Undone")
+    assert.is_false(fs.exists(cwd .. "/two"))
+    assert.equal("x\n", fs.read(cwd .. "/one"))
+  end)
+
+  it("keep one agent's edit during the other's check, and refuse a weaker third", function()
+    need("landlock")
+    local first, cwd, another = open("echo up; read -r line; eval $line", { file = "1\n" })
+    local check =
+      "grep -q 1 file || { touch .checking; until grep -q 3 file; do sleep 0.05; done; }"
+    first:run(('claude --check "%s"; echo "exit $?"'):format(check))
+    first:wait_for("up\n")
+    local second = another()
+    assert.matches("cannot guard.*exit 2", finish(second, "claude --backend landlock"))
+    second:run("claude")
+    second:wait_for("up\n")
+    first:type("echo 2 >file\r")
+    process.wait_until("the check", function()
+      return fs.exists(cwd .. "/.checking")
+    end)
+    second:type("echo 3 >file\r")
+    first:wait_for("exit 5")
+    assert.equal("3\n", fs.read(cwd .. "/file"))
+  end)
+
+  for first_options, second_options in pairs({ ["--backend landlock"] = "", [""] = "-p task" }) do
+    it("take turns with " .. first_options .. second_options, function()
+      need("landlock")
+      local first, _, another = open("echo up; read -r _")
+      first:run("claude " .. first_options)
+      first:wait_for("up\n")
+      local second = another()
+      second:run("claude " .. second_options)
+      second:wait_for("waiting for run")
+    end)
+  end
+end)
 
 describe("a run on a terminal", function()
   it("passes on the size, a paste and Ctrl-C", function()

@@ -20,6 +20,7 @@ local EXIT_DONE, EXIT_NOT_DONE, EXIT_NO_SUCH_RUN = 0, 1, 2
 
 local MEANWHILE = "Whatever else you changed while the run went on is among these: "
   .. "agentrun cannot tell it from the agent's work.\n"
+local BESIDE = "So is the work of %s, which went on here at the same time.\n"
 local WAY_BACK = "`agentrun redo %s` brings back all that this took, "
   .. "or with `--only PATH` one file or folder.\n"
 
@@ -174,6 +175,7 @@ local function show(undo, plan)
       )
     )
     console.out((record.is_undone or undo.is_of_apply) and "" or MEANWHILE)
+    console.out(undo.beside and BESIDE:format(undo.beside) or "")
   end
   list_staying("These are yours, and stay unless you pass --force", plan.spared, plan)
   list_staying("These changed too, but were not saved, and are not restored", record.unsaved, plan)
@@ -199,7 +201,10 @@ end
 ---@param options cli.UndoOptions
 ---@return integer exit_code
 local function carry_out(undo, plan, options)
-  if not (options.yes or plan:is_empty()) and fd.is_terminal(0) then
+  local should_ask = not (options.yes or plan:is_empty())
+  if should_ask and undo.beside and not fd.is_terminal(0) then
+    return give_up("nothing was changed, since that may take another run's work; --yes goes ahead")
+  elseif should_ask and fd.is_terminal(0) then
     if not user_agrees() then
       return give_up("nothing was changed")
     end

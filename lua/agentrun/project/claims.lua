@@ -2,8 +2,10 @@
 ---
 ---   TOKEN.waiting, TOKEN.working, TOKEN.idle   who it is; the name says what it does
 ---   TOKEN.news                                 what other runs have changed while it was away
+---   TOKEN.open                                 the folder of its record, if it takes company
 ---
---- No two work at once if the workdir of one is, or lies in, that of the other.
+--- No two work at once if the workdir of one is, or lies in, that of the other, unless the first
+--- takes company and the second seeks it.
 local exact_json = require("agentrun.project.exact_json")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
@@ -30,6 +32,8 @@ local FOLDER = host.state_folder and paths.join(host.state_folder, "claims")
 
 ---@class project.Claim: project.Claimant
 ---@field state "waiting"|"working"|"idle"
+---@field seeks_company? boolean
+---@field company? { who: string, record_folder: string }[] those whom it found at work
 ---@field package file file*
 local Claim = {}
 Claim.__index = Claim
@@ -51,6 +55,7 @@ local function around(workdir, state)
     if holder == false then
       os.remove(paths.join(FOLDER, name))
       os.remove(stem .. ".news")
+      os.remove(stem .. ".open")
     end
     local other = type(holder) == "string" and exact_json.decode(holder)
     return other
@@ -92,11 +97,35 @@ function Claim:become(state)
   return self.state == state
 end
 
---- Starts to work, unless another does. It does not wait.
+--- Lets those who seek company work beside us.
+---@param record_folder string
+function Claim:take_company(record_folder)
+  files.write_atomic(self.stem .. ".open", record_folder)
+end
+
+function Claim:refuse_company()
+  os.remove(self.stem .. ".open")
+end
+
+--- One who is at work, and whom we cannot join.
+---@package
+---@return project.Claimant?
+function Claim:obstacle()
+  self.company = {}
+  for _, other in ipairs(around(self.workdir, "working")) do
+    local record_folder = self.seeks_company and files.read(other.stem .. ".open")
+    if not record_folder then
+      return other
+    end
+    table.insert(self.company, { who = other.who, record_folder = record_folder })
+  end
+end
+
+--- Starts to work, unless another is in the way. It does not wait.
 ---@return boolean
 ---@return project.Claimant? other
 function Claim:try()
-  local other = claims.worker_in(self.workdir)
+  local other = self:obstacle()
   if other then
     return false, other
   end
@@ -104,7 +133,7 @@ function Claim:try()
   if gate == false then
     return false
   end
-  other = claims.worker_in(self.workdir)
+  other = self:obstacle()
   if not (other or self:become("working")) then
     self.state = "working" -- The state folder has been removed, and nobody can see us any more.
   end
@@ -142,6 +171,7 @@ function Claim:close()
   if io.type(self.file) == "file" then
     os.remove(self.stem .. "." .. self.state)
     os.remove(self.stem .. ".news")
+    self:refuse_company()
     self.file:close()
   end
 end

@@ -290,6 +290,7 @@ end
 function Checkout:begin_record(runtime, prompt)
   local record, baseline = self.run.history, self.baseline
   if baseline then
+    self.run.turn:join(assert(record).folder, self:prevents_all())
     assert(baseline.undo):expect(self:closed_paths(), self.confined.box.keeps_journal)
     baselines.need_room(
       baseline:arm(self:read_only_unsaved(), self.confined.guarded.git.is_private)
@@ -353,6 +354,18 @@ function Checkout:mark_start()
     failure.unless("setup", applying.lay(earlier.past, draft.root))
   end
   self.masked_patch_path, self.is_prepared = false, true
+  run.turn:take_company()
+end
+
+--- Whether the agent cannot write what is protected, so that the audit has nothing to put back.
+---@package
+---@return boolean
+function Checkout:prevents_all()
+  local box, guarded = self.confined.box, self.confined.guarded
+  return box.can.mount == true
+    and box.isolation.protected
+    and (guarded.git.is_private or not guarded.git.site)
+    and not guarded.branches:releases_any()
 end
 
 --- Call it before the agent starts: from now on, work in a draft outlives a kill.
@@ -379,6 +392,9 @@ function Checkout:keep_original()
       return self:checks()
     end,
     own_paths = function()
+      if self.run.turn:company() then
+        return function() end -- What changes during a check may be the other agent's work.
+      end
       return self:own_paths()
     end,
   }))

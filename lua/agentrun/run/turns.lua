@@ -1,5 +1,5 @@
 -- Runs that can change one folder take turns in it. A conversation gives up its turn while it waits
--- for a prompt.
+-- for a prompt. Runs on terminals work side by side, where their guards allow it.
 
 local absence = require("agentrun.project.absence")
 local claims = require("agentrun.project.claims")
@@ -7,6 +7,7 @@ local clocks = require("agentrun.run.clocks")
 local failure = require("agentrun.base.failure")
 local lock = require("agentrun.base.lock")
 local path = require("agentrun.base.path")
+local records = require("agentrun.project.undo.record")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
@@ -14,6 +15,9 @@ local turns = {}
 
 local WAITED = "waited for %s, which was working in %s; a run with --copy needs no wait"
 local COPIED = "%s is working in %s, so the copy may hold half of its changes"
+local JOINED = "%s is working here too; what it changes from now on counts among this run's changes"
+local CANNOT_JOIN = "%s is working here, and this run's sandbox cannot guard the folder beside "
+  .. "another; leave that run first, or pass --copy"
 local SHARED = "%s has changed %s after this run did; the changes of both count as this run's"
 
 ---@class agentrun.Turn
@@ -21,6 +25,7 @@ local SHARED = "%s has changed %s after this run did; the changes of both count 
 ---@field package claim? project.Claim nil if the run takes no turns
 ---@field package absence? project.Absence
 ---@field package is_git_private? boolean
+---@field package shared_record? string its record's folder, if it can have company
 ---@field package untold? string[] a notice's level and message, until the run has started
 local Turn = {}
 Turn.__index = Turn
@@ -69,11 +74,15 @@ function turns.take(run)
     return self
   end
   self.claim = run.closers:own(claim)
+  claim.seeks_company = config.values.interactive and not config.values.no_history
   self:wait(function(other)
     run.log:stderr(("agentrun: %s\n"):format(claims.describe_wait(other)))
     self.untold = { "info", WAITED:format(other.who, other.workdir) }
   end)
   run.stop:check()
+  for _, other in ipairs(claim.company or {}) do
+    failure.unless("setup", records.note_beside(other.record_folder, claim.who))
+  end
   return self
 end
 
@@ -82,6 +91,35 @@ function Turn:announce()
   if self.untold then
     self.run.log:notice(self.untold[1], "workdir", self.untold[2])
   end
+end
+
+--- Call it once the run has its record and its sandbox.
+---
+--- A guard that only repairs afterwards allows no company: the later run would take what the
+--- other's agent has planted for the user's own, and put it back.
+---@param record_folder string
+---@param prevents_all boolean whether this run's guards leave nothing to repair
+function Turn:join(record_folder, prevents_all)
+  self.shared_record = prevents_all and self.claim and self.claim.seeks_company and record_folder
+    or nil
+  for _, other in ipairs(self.claim and self.claim.company or {}) do
+    failure.unless("setup", prevents_all, CANNOT_JOIN:format(other.who))
+    failure.unless("setup", records.note_beside(record_folder, other.who))
+    self.untold = { "warning", JOINED:format(other.who) }
+  end
+end
+
+--- Until `review`, lets the next run on a terminal open at once.
+function Turn:take_company()
+  if self.shared_record then
+    self.claim:take_company(self.shared_record)
+  end
+end
+
+--- Who has worked beside this run, in words.
+---@return string?
+function Turn:company()
+  return self.shared_record and records.beside(self.shared_record)
 end
 
 --- Call it with each new snapshot.
@@ -171,6 +209,14 @@ end
 --- A patch that holds another run's work must not pass for this one's.
 ---@param changes agentrun.Change[]
 function Turn:review(changes)
+  if self.shared_record then
+    self.claim:refuse_company()
+  end
+  local beside = self:company()
+  if beside then
+    local detail = beside .. " worked here at the same time, and the changes may hold its work too"
+    self.run.findings:add({ status = "review", reason = "shared", detail = detail, fixed = true })
+  end
   local shared = tables.collect(self.absence and changes or {}, function(change)
     local other = self.absence.shared[path.join(self.claim.workdir, change.path)]
     return other and not change.ignored and ("%s (%s)"):format(change.path, other)

@@ -130,6 +130,12 @@ function Branches:accounts_for(file)
       end)
 end
 
+--- Whether the agent may write some protected file.
+---@return boolean
+function Branches:releases_any()
+  return next(self.released) ~= nil
+end
+
 --- Call it before a sandbox opens. Only the agent's may write the files.
 ---@param is_agents boolean
 function Branches:prepare(is_agents)

@@ -25,6 +25,7 @@ local undos = {}
 ---@field id string the run's
 ---@field record undo.Record
 ---@field is_of_apply boolean it takes back an `apply`, in which nobody else had a hand
+---@field beside? string who else worked in the workdir during the run
 ---@field was_cut_short boolean the run did not live to say what it had changed
 ---@field package folder string
 ---@field package open_box fun(workdir: string, paths: table): table?, string?
@@ -281,6 +282,7 @@ function undos.open(run, open_box)
     local id = run.applied or run.id
     local self = { id = id, record = record, folder = folder, open_box = open_box }
     self.was_cut_short, self.is_of_apply = not record.steps, run.applied ~= nil
+    self.beside = not record.is_undone and records.beside(run.folder) or nil
     if self.was_cut_short then
       add_steps(record, folder)
     end

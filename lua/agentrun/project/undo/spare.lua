@@ -42,7 +42,10 @@ function Sparing:spare_committed(repository, from, ask_git)
     return listed and status_of
   end
   local committed, edited = differing(from, to, "--"), differing(to, "--")
-  for _, step in ipairs(committed and edited and self.record.steps or {}) do
+  if not (committed and edited) then
+    return
+  end
+  for _, step in ipairs(assert(self.record.steps)) do
     local status = not (step.is_folder or edited[step.path]) and committed[step.path]
     if status and (status == "D") == (step.after == nil) then
       self.reasons[step.path] = COMMITTED
