@@ -65,9 +65,8 @@ end
 ---@param cwd? string
 ---@return agentrun.ToolStart
 function items.describe(item, cwd)
-  local call = { id = item.id, name = item.type }
-  call.kind, call.summary, call.input = TOOLS[item.type](item, cwd)
-  return call
+  local kind, summary, input = TOOLS[item.type](item, cwd)
+  return { id = item.id, name = item.type, kind = kind, summary = summary, input = input }
 end
 
 ---@param item table

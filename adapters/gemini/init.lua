@@ -283,6 +283,9 @@ function records.tool_result(record, out, state)
     end
     out:tool_end(call)
   end
+  if id then
+    state.kinds[id] = nil
+  end
 end
 
 function records.error(record, out, state)

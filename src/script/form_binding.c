@@ -120,8 +120,10 @@ static int pack(lua_State *L)
         }
     }
     lua_Unsigned length = lua_rawlen(L, 2);
-    for (int offset = form->count + 1; offset > 0; offset--)
-        lua_rawseti(L, 2, (lua_Integer)(length + (lua_Unsigned)offset));
+    for (int value = 3; value <= 3 + form->count; value++) {
+        lua_pushvalue(L, value);
+        lua_rawseti(L, 2, (lua_Integer)++length);
+    }
     lua_pushboolean(L, true);
     return 1;
 }

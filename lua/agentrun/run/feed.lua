@@ -6,8 +6,8 @@ local failure = require("agentrun.base.failure")
 
 local feed = {}
 
---- So many chunks may be on their way, which lets the worker and the supervisor overlap.
-local CHUNKS_IN_FLIGHT = 2
+--- So many chunks may be on their way, so that neither process waits out a pause of the other.
+local CHUNKS_IN_FLIGHT = 4
 
 ---@class agentrun.Feed
 ---@field on_progress? fun() called after each batch of calls has been applied

@@ -101,7 +101,7 @@ local function map_lines(context, bytes)
       context.begin_call()
       map(record, out, state, builtin.map)
     elseif code then
-      report_skip(line, code, excerpt)
+      report_skip(assert(line), code, assert(excerpt))
     end
   end
 end
