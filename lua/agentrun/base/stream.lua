@@ -76,6 +76,18 @@ function Stream:read()
   end
 end
 
+--- Like `read`, with whatever else has arrived by then, until that makes `enough_bytes`.
+---@param enough_bytes integer
+---@return string?
+function Stream:read_arrived(enough_bytes)
+  local chunks, size, chunk = {}, 0, self:read()
+  while chunk do
+    chunks[#chunks + 1], size = chunk, size + #chunk
+    chunk = size < enough_bytes and self.fd and fd.read(self.fd) or nil
+  end
+  return chunks[1] and table.concat(chunks)
+end
+
 --- The rest, for `for chunk in stream:chunks()`.
 ---@return fun(stream: agentrun.Stream): string?
 ---@return agentrun.Stream

@@ -9,6 +9,10 @@ local signals = require("agentrun.base.signals")
 
 local READER_PATIENCE_MS = 1000
 
+--- A server keeps little but its code, and all that it passes on becomes garbage. At Lua's 200,
+--- the collector takes a quarter of its time in a burst.
+local COLLECTOR_PAUSE_PERCENT = 300
+
 --- The token goes in the link's fragment, which a browser sends nowhere.
 ---@param server server.Server
 local function announce(server)
@@ -37,6 +41,7 @@ return function(request)
   local _ <close> = signals.on_stop(function()
     (asked.done and insisted or asked):resolve()
   end)
+  collectgarbage("incremental", COLLECTOR_PAUSE_PERCENT)
   local server = servers.start(options.read(request))
   announce(server)
 

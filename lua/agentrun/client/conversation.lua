@@ -49,7 +49,8 @@ local UNEXPECTED = { status = "failed", reason = "crashed", detail = "the run en
 --- Whoever shows and stores a conversation. Each of these is called as a method, and may wait.
 ---@class client.Owner
 ---@field prepare fun(self: any): client.Launch raises a failure if there can be no run
----@field take fun(self: any, batch: agentrun.Event[]) the run's events, as they arrived together
+---@field take fun(self: any, batch: agentrun.Event[], lines: string[]) the run's events that
+---arrived together, and each as the run wrote it
 ---@field run_ended fun(self: any, verdict: client.Verdict, is_rejected?: boolean) the verdict is
 ---for a run that has not written its own; a rejected one was never started
 ---@field dropped? fun(self: any, event: agentrun.Event) the `error` for a prompt that no run took
@@ -157,18 +158,31 @@ function Driver:observe(event)
   end
 end
 
+--- The run has checked its events, so this is for their nulls. A burst is nearly all pieces of
+--- text, which have only one and are not worth a copy.
+---@param record table
+---@return agentrun.Event
+local function event_of(record)
+  if record.type ~= "text_delta" and record.type ~= "reasoning" then
+    return (check(record))
+  elseif record.parent == json.null then
+    record.parent = nil
+  end
+  return record
+end
+
 ---@private
 ---@param lines string[]
 function Driver:take(lines)
-  local batch = {}
+  local batch, kept = {}, {}
   for _, line in ipairs(lines) do
     local record = json.decode(line)
     -- Whether a prompt is lost is for us to say: another run may yet take it.
     if record and not (record.type == "error" and record.code == "not_delivered") then
-      table.insert(batch, (check(record)))
+      batch[#batch + 1], kept[#kept + 1] = event_of(record), line
     end
   end
-  self.owner:take(batch)
+  self.owner:take(batch, kept)
   for _, event in ipairs(batch) do
     self:observe(event)
   end

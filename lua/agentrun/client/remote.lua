@@ -13,6 +13,9 @@ local remote = {}
 
 local WAIT_POLL_MS = 500
 
+--- Whoever takes a batch may wait for the disk, so one that has fallen behind gets larger ones.
+local BATCH_BYTES = 128 * 1024
+
 ---@class agentrun.Remote
 ---@field ended async.Future its process is gone, and all its events have been taken
 ---@field package command agentrun.Subcommand
@@ -50,7 +53,7 @@ function remote.start(arguments, take)
   self.ended = async.spawn(function()
     local _ <close> = command
     local function next_chunk()
-      local chunk = command.output:read()
+      local chunk = command.output:read_arrived(BATCH_BYTES)
       self.has_spoken:resolve()
       telling:await()
       return chunk

@@ -104,7 +104,7 @@ local function frame(reading, lines)
   for index, line in ipairs(lines) do
     if not reading.is_first or reading.is_first(line) then
       reading.is_first = nil
-      frames[#frames + 1] = opening .. before + index .. "\ndata: " .. line .. "\n\n"
+      frames[#frames + 1] = opening .. json.encode(before + index) .. "\ndata: " .. line .. "\n\n"
       if reading.is_last and reading.is_last(line) then
         return table.concat(frames), true
       end

@@ -18,6 +18,16 @@ function lines.split(text)
   end
 end
 
+--- The lines, each with a line break.
+---@param whole string[]
+---@return string
+function lines.join(whole)
+  whole[#whole + 1] = "" -- Adding the last break to the text would copy it.
+  local text = table.concat(whole, "\n")
+  whole[#whole] = nil
+  return text
+end
+
 --- Gives, for a `for` loop, the lines that each chunk completes. One that never ends is dropped.
 ---@param next_chunk fun(): string?
 ---@return fun(): string[]?

@@ -43,7 +43,7 @@ function asking.question(client, event)
   local message = table.concat(texts, "\n")
   if not client.has_forms then
     local update = translate.chunk("agent_message_chunk", message .. "\n\n")
-    client.peer:notify("session/update", { sessionId = client.session_id, update = update })
+    client.peer:update(client.session_id, update)
     return client.reply({})
   end
   local asked = client.peer:request("elicitation/create", {

@@ -38,7 +38,7 @@ local methods = {}
 ---@param update? table
 function methods.show(connection, conversation, update)
   if update then
-    connection.peer:notify("session/update", { sessionId = conversation.id, update = update })
+    connection.peer:update(conversation.id, update)
   end
 end
 

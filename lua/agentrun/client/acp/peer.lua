@@ -13,11 +13,16 @@ local peer = {
   NOT_FOUND = -32002,
 }
 
+--- Nearly every message is an update, and nearly every update a piece of text. They are written
+--- from their parts, at half the cost of tables.
+local UPDATE = '{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":'
+local CHUNK = ',"update":{"content":{"type":"text","text":'
+
 --- Returns the result, and may wait for it. It fails a request with `peer.refuse`.
 ---@alias acp.Method fun(params: table): table?
 
---- Gets a message as JSON, without a line break, and as it is.
----@alias acp.Writer fun(line: string, message: table)
+--- Gets a message as JSON, without a line break. For a response, it also gets the request's id.
+---@alias acp.Writer fun(line: string, answered_id?: any)
 
 ---@class acp.Peer
 ---@field private write acp.Writer
@@ -62,13 +67,23 @@ end
 ---@param message table
 function Peer:send(message)
   message.jsonrpc = "2.0"
-  self.write(json.encode(message), message)
+  self.write(json.encode(message), not message.method and message.id or nil)
 end
 
----@param method string
----@param params table
-function Peer:notify(method, params)
-  self:send({ method = method, params = params })
+--- Sends a `session/update`.
+---@param session_id string
+---@param update table
+function Peer:update(session_id, update)
+  self.write(UPDATE .. json.encode(session_id) .. ',"update":' .. json.encode(update) .. "}}")
+end
+
+--- The same as `update` with `translate.chunk(kind, text)`.
+---@param session_id string
+---@param kind string
+---@param text string
+function Peer:chunk(session_id, kind, text)
+  local id, piece = json.encode(session_id), json.encode(text)
+  self.write(UPDATE .. id .. CHUNK .. piece .. '},"sessionUpdate":"' .. kind .. '"}}}')
 end
 
 --- The future gives the result, which is empty after an error.

@@ -15,6 +15,7 @@ local VERSION = 1
 local STOP_REASONS = { turns = "max_turn_requests", tokens = "max_tokens", gave_up = "end_turn" }
 local KINDS =
   { shell = "execute", read = "read", edit = "edit", search = "search", fetch = "fetch" }
+local CHUNK_KINDS = { text_delta = "agent_message_chunk", reasoning = "agent_thought_chunk" }
 
 --- Ends the run, so that its checks and its verdict are shown while the session is still open.
 translate.VERDICT_COMMAND = "verdict"
@@ -151,12 +152,6 @@ local UPDATES = {
     local lines = { units.join("\n", event.detail, event.evidence_detail, event.advice) }
     return finding(event.status == "finished", title, lines)
   end,
-  text_delta = function(event)
-    return not event.parent and translate.chunk("agent_message_chunk", event.text) or nil
-  end,
-  reasoning = function(event)
-    return not event.parent and translate.chunk("agent_thought_chunk", event.text) or nil
-  end,
   tool_start = function(event)
     return tables.merge(translate.tool_call(event, "in_progress"), { sessionUpdate = "tool_call" })
   end,
@@ -194,10 +189,21 @@ local UPDATES = {
   end,
 }
 
+--- The kind of chunk that shows an event's `text`, if one does.
+---@param event agentrun.Event
+---@return string?
+function translate.chunk_kind(event)
+  return not event.parent and CHUNK_KINDS[event.type] or nil
+end
+
 --- The `session/update` for an event, if it has one.
 ---@param event agentrun.Event
 ---@return table?
 function translate.update(event)
+  local kind = translate.chunk_kind(event)
+  if kind then
+    return translate.chunk(kind, event.text)
+  end
   return UPDATES[event.type] and UPDATES[event.type](event)
 end
 

@@ -38,8 +38,8 @@ Channel.__index = Channel
 function channel.open(server, record)
   local self = { server = server, record = record, state = record.state }
   self.conversations, self.prompts = {}, {}
-  local function write(line, message)
-    local index = not message.method and tables.index_of(record.state.open, message.id)
+  local function write(line, answered_id)
+    local index = answered_id and tables.index_of(record.state.open, answered_id)
     if index then
       table.remove(record.state.open, index)
       record.is_open = record.state.open[1] ~= nil
@@ -99,8 +99,10 @@ end
 function Channel:watch(conversation)
   self.conversations[conversation] = true
   conversation.journal.watchers[self] = function(event, entry)
-    local prompt = self.prompts[conversation]
-    if not asking[event.type] then
+    local prompt, chunk_kind = self.prompts[conversation], translate.chunk_kind(event)
+    if chunk_kind then
+      self.peer:chunk(conversation.id, chunk_kind, event.text)
+    elseif not asking[event.type] then
       methods.show(self, conversation, translate.update(event))
     elseif entry and not entry.is_automatic and prompt and prompt.run then
       methods.ask(self, conversation, event, function(fields)

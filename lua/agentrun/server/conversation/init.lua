@@ -67,7 +67,7 @@ function Conversation:recover()
     local message = "what this run changed is unknown; look through its folder"
     local unknown =
       events.make("notice", { level = "warning", code = "changes", message = message })
-    self.journal:add(changes or unknown, true)
+    self.journal:add(changes or unknown)
   end
   self.journal:recover(ending)
 end
@@ -81,10 +81,11 @@ end
 
 --- While the store fails, the run is held back, so that none of its events is lost.
 ---@param batch agentrun.Event[]
-function Conversation:take(batch)
+---@param lines string[]
+function Conversation:take(batch, lines)
   local store = self.server.store
-  for _, event in ipairs(batch) do
-    self.journal:add(event)
+  for index, event in ipairs(batch) do
+    self.journal:add(event, lines[index])
   end
   self.server.metrics:count_events(#batch)
   if not store:commit() then
@@ -100,7 +101,7 @@ end
 
 ---@param event agentrun.Event
 function Conversation:dropped(event)
-  self.journal:add(event, true)
+  self.journal:add(event)
 end
 
 function Conversation:stopped()

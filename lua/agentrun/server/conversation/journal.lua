@@ -86,12 +86,12 @@ REMEMBER["end"] = function(state, event, number, entry)
 end
 
 ---@param event agentrun.Event
----@param is_ours? boolean the server has made it up, for a run that could not
-function Journal:add(event, is_ours)
+---@param line? string as the run wrote it; nil if the server made it up, for a run that could not
+function Journal:add(event, line)
   local record, state = self.record, self.state
   local number = record:next_number(logs.RUN)
-  event.sequence = number
-  record:append(logs.RUN, json.encode(event))
+  local unclosed = (line or json.encode(event)):sub(1, -2)
+  record:append(logs.RUN, unclosed .. ',"sequence":' .. json.encode(number) .. "}")
 
   local entry = pending.note(state.open, event, number)
   record.is_open = state.open[1] ~= nil
@@ -99,7 +99,7 @@ function Journal:add(event, is_ours)
     REMEMBER[event.type](state, event, number, entry)
   end
   if not state.has_ended then
-    self.universal:take(event, entry, is_ours)
+    self.universal:take(event, number, entry, not line)
   end
   for _, watch in pairs(self.watchers) do
     watch(event, entry)
@@ -121,7 +121,7 @@ function Journal:close_run(verdict, is_rejected)
   local needs_end = is_rejected or pending.find(self.state.open, "start")
   for _, event in ipairs(unfinished.close(self.state.open, verdict)) do
     if needs_end or event.type ~= "end" then
-      self:add(event, true)
+      self:add(event)
     end
   end
 end
@@ -138,7 +138,7 @@ function Journal:recover(recorded)
   })
   for _, entry in ipairs(tables.concat(self.state.open)) do
     local why = "the server stopped before this prompt had its turn"
-    self:add(drivers.undelivered(assert(entry.id), why), true)
+    self:add(drivers.undelivered(assert(entry.id), why))
   end
 end
 

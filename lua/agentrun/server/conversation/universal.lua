@@ -13,12 +13,11 @@ local universal = {}
 
 local AGENT, DAEMON = "agent", "daemon"
 
--- stylua: ignore
-local ENVELOPE = json.shape({
-  "type", "event_id", "sequence", "time", "session_id", "native_session_id", "synthetic", "source",
-  "data", "run_sequence", "raw",
-})
-local DELTA = json.shape({ "item_id", "native_item_id", "delta" })
+local ORIGINS = {
+  [AGENT] = '"synthetic":false,"source":"agent"',
+  [DAEMON] = '"synthetic":true,"source":"daemon"',
+}
+
 local ITEM =
   json.shape({ "item_id", "native_item_id", "parent_id", "kind", "role", "status", "content" })
 local ERROR = json.shape({ "message", "code", "details" })
@@ -57,26 +56,22 @@ function universal.type_of(line)
   return line:match('^{"type":"([^"]*)"')
 end
 
+--- A burst is nearly all deltas, which would cost twice as much if they were built as tables first.
 ---@package
 ---@param event_type string
----@param data table
+---@param data table|string a string is JSON
 ---@param source? string
 function Universal:write(event_type, data, source)
-  local record, number = self.record, self.record:next_number(logs.UNIVERSAL)
-  source = source or self.source
-  local event = {
-    type = event_type,
-    event_id = "evt_" .. number,
-    sequence = number,
-    time = events.timestamp(),
-    session_id = record.name,
-    native_session_id = record.state.native_id,
-    synthetic = source == DAEMON,
-    source = source,
-    data = data,
-    run_sequence = self.run_sequence,
-  }
-  record:append(logs.UNIVERSAL, json.encode(setmetatable(event, ENVELOPE)))
+  local record, number = self.record, json.encode(self.record:next_number(logs.UNIVERSAL))
+  -- stylua: ignore
+  local line = '{"type":"' .. event_type .. '","event_id":"evt_' .. number
+    .. '","sequence":' .. number .. ',"time":"' .. events.timestamp()
+    .. '","session_id":' .. json.encode(record.name)
+    .. ',"native_session_id":' .. json.encode(record.state.native_id)
+    .. "," .. ORIGINS[source or self.source]
+    .. ',"data":' .. (type(data) == "string" and data or json.encode(data))
+    .. ',"run_sequence":' .. json.encode(self.run_sequence) .. ',"raw":null}'
+  record:append(logs.UNIVERSAL, line)
 end
 
 --- An event of the server's own, which no event of a run stands behind.
@@ -184,7 +179,9 @@ function Universal:add_piece(flow_type, event, source)
   if self.pieces[flow].bytes < MAX_GATHERED_BYTES then
     self.pieces[flow]:add(event.text)
   end
-  self:write("item.delta", setmetatable({ item_id = flow.item, delta = event.text }, DELTA), source)
+  local item, delta = json.encode(flow.item), json.encode(event.text)
+  local data = '{"item_id":' .. item .. ',"native_item_id":null,"delta":' .. delta .. "}"
+  self:write("item.delta", data, source)
   return flow
 end
 
@@ -312,12 +309,13 @@ for event_type, describe in pairs(items.findings) do
   end
 end
 
----@param event agentrun.Event with its `sequence` in the run's log
+---@param event agentrun.Event
+---@param number integer its place in the run's log
 ---@param entry? server.Entry what it begins or ends
 ---@param is_ours? boolean the server has made it up, for a run that could not
-function Universal:take(event, entry, is_ours)
+function Universal:take(event, number, entry, is_ours)
   if ON[event.type] then
-    self.source, self.run_sequence = is_ours and DAEMON or AGENT, event.sequence
+    self.source, self.run_sequence = is_ours and DAEMON or AGENT, number
     ON[event.type](self, event, entry)
   end
 end

@@ -10,6 +10,8 @@ local system = require("agentrun.core.system")
 
 local record = {}
 
+local WEAK = { __mode = "v" }
+
 ---@class server.Record
 ---@field key integer
 ---@field name string
@@ -20,6 +22,7 @@ local record = {}
 ---@field owner? table whatever stands for it, which then lives as long as it does
 ---@field private store server.Store
 ---@field private unstored table<string, string[]> by log
+---@field private latest table<string, string[]> by log, the lines of the last commit; weak
 ---@field private change? async.Future
 local Record = {}
 Record.__index = Record
@@ -36,6 +39,7 @@ function record.from_row(store, row)
     updated_ms = row.updated_ms,
     is_open = row.is_open == 1,
     unstored = {},
+    latest = setmetatable({}, WEAK),
   }, Record)
 end
 
@@ -70,11 +74,16 @@ function Record:append(log, line)
   end
 end
 
---- Some of the lines that follow a number; none only if there are none.
+--- Some of the lines that follow a number; none only if there are none. A reader that keeps up
+--- gets them from memory.
 ---@param log string
 ---@param after integer
 ---@return string[]
 function Record:read(log, after)
+  local latest = self.latest[log]
+  if latest and after + #latest == self:count(log) then
+    return table.move(latest, 1, #latest, 1, {})
+  end
   local sql = "SELECT last, lines FROM pages WHERE record = ? AND log = ? AND last > ? "
     .. "ORDER BY last LIMIT 1"
   local page = after < self:count(log) and self.store:query(sql, self.key, log, after)[1]
@@ -122,7 +131,7 @@ function Record:write()
   end
   for log, waiting in pairs(self.unstored) do
     counts[log] = self:next_number(log) - 1
-    local text = table.concat(waiting, "\n") .. "\n"
+    local text = lines.join(waiting)
     self.store:query("INSERT INTO pages VALUES (?, ?, ?, ?)", self.key, log, counts[log], text)
   end
   self.state.counts = counts
@@ -131,6 +140,7 @@ function Record:write()
   local sql = "UPDATE records SET state = ?, is_open = ?, updated_ms = ? WHERE key = ?"
   self.store:query(sql, state, self.is_open == true, now_ms, self.key)
   return function()
+    self.latest = setmetatable(self.unstored, WEAK)
     self.state.counts, self.unstored, self.updated_ms = counts, {}, now_ms
   end
 end
