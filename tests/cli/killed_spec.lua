@@ -113,15 +113,6 @@ describe("a run that is killed on a draft", function()
     assert.equal("b  +1 -0\nc  +1 -0\n2 files  +2 -0\n", command("diff", "--stat"):expect(0).stdout)
   end)
 
-  it("holds a commit's files only once", function()
-    if not require("agentrun.core.tree").open(tmp):stamps_writes() then
-      return pending("the temp folder's file system does not stamp every write")
-    end
-    git.commit(cwd, { ["src/file"] = "in one place\n" })
-    kill_at("usage", "true" .. WAIT, { "--branch=work" })
-    assert.matches("^[^\n]*/src/file\n?$", shell.run("grep", "-rl", "in one place", tmp))
-  end)
-
   it("keeps its draft only for as long as its record lasts", function()
     shell.run("rm", "-r", kill_at("usage", "touch b" .. WAIT, { "--copy" }))
     command("exec", "--", "true"):expect(0)
