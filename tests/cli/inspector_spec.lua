@@ -123,7 +123,7 @@ describe("the inspector", function()
     page:see(".answers", '<é> "odd".txt')
     page:see(".row.check", "<i>no</i>")
     page:see(".diff ins", MARKUP)
-    assert.equal(0, page:count("img, .prose *, pre *, .diff span *"))
+    assert.equal(0, page:count("img, .prose :not(.verdict code), code *, pre *, .diff span *"))
     assert.is_true(page:eval([[
       return [...document.querySelectorAll("html, main, .scroller")]
         .every((element) => element.scrollWidth <= 360)

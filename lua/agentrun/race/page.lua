@@ -63,7 +63,7 @@ local function card(contestant, is_winner)
         return { tag("dt", fact[1]), tag("dd", fact[2] or "–") }
       end)
     ),
-    contestant:why() ~= "" and tag("p.prose", contestant:why())
+    contestant:why() ~= "" and parts.detail(contestant:why())
   )
 end
 
@@ -106,8 +106,8 @@ local function of_summary(section_of)
 end
 
 local SECTIONS = {
-  changes_of,
   of_summary(test_changes),
+  changes_of,
   of_summary(overview.checks),
   answer_of,
   of_summary(overview.hosts),

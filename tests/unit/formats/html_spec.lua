@@ -234,6 +234,41 @@ describe("the html format", function()
     assert.truthy(page:find(">cut off<", 1, true))
   end)
 
+  it("says that a tool never ran if nobody replied to its request", function()
+    for state, reply in pairs({ ["never ran"] = false, ["cut off"] = "once" }) do
+      local page = page_of({
+        { type = "tool_start", id = "t", summary = "make" },
+        { type = "permission_request", id = "p", tool_id = "t" },
+        { type = "permission", id = "p", tool_id = "t", reply = reply or nil },
+        { type = "tool", id = "t", summary = "make", cut_off = true },
+        { type = "end" },
+      })
+      assert.equal(state, page:match('make</span><span class="badge">(.-)<'))
+    end
+  end)
+
+  it("sets a check's command as code, unless it has backticks of its own", function()
+    local function detail_of(command)
+      local ending = { type = "end", detail = ("the check `%s` failed"):format(command) }
+      return page_of({ ending }):match('<p class="prose">the check (.-) failed')
+    end
+    assert.equal("<code>a &lt;b</code>", detail_of("a <b"))
+    assert.equal("`echo `a``", detail_of("echo `a`"))
+  end)
+
+  it("opens a changed test's lines once, and draws no empty chart", function()
+    local file = { path = "t", kind = "modified", added_lines = 1, diff = "@@ -0,0 +1 @@\n+x\n" }
+    local page = page_of({
+      { type = "usage", output_tokens = 5 },
+      { type = "changes", files = { file } },
+      { type = "tests", files = { file } },
+      { type = "end" },
+    }, "diff --git a/t b/t\n" .. file.diff)
+    assert.matches('"row file" open=""><summary.*<ins>.*"row file"><summary.*<ins>', page)
+    assert.matches("Tokens out, per call", page)
+    assert.not_matches("Tokens in, per call", page)
+  end)
+
   it("lists the files when there is no diff", function()
     assert.truthy(formats.render("html", formats.sample()):find("src/cart.js</span>", 1, true))
   end)

@@ -104,13 +104,17 @@ function changes.section(run, diff, open_lines)
   end
   local workdir = workdir_in(hunks_by_path, run)
   local room = { bytes = MAX_MARKUP_BYTES, open_lines = open_lines or OPEN_LINES }
+  local is_among_tests = {} -- That section has its lines open already.
+  for _, file in ipairs(run.evidence and run.evidence.files or {}) do
+    is_among_tests[file.path] = true
+  end
   local rows = markup.each(run.files, function(file)
     local body, lines = nil, 0
     if diff then
       body, lines =
         diff_element(file, hunks_by_path[path.absolute(file.path, workdir):sub(2)] or {}, room)
     end
-    local is_open = lines > 0 and lines <= room.open_lines
+    local is_open = lines > 0 and lines <= room.open_lines and not is_among_tests[file.path]
     room.open_lines = room.open_lines - (is_open and lines or 0)
     local line =
       { tag("span.kind", file.kind), tag("span.title", file.path), parts.line_counts(file) }

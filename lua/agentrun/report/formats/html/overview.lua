@@ -29,7 +29,7 @@ function overview.verdict(run)
   end)
   return parts.verdict(verdict.status, {
     tag("h1", verdict.title or verdict.status, reason),
-    verdict.detail and tag("p.prose", verdict.detail) or false,
+    verdict.detail and parts.detail(verdict.detail) or false,
     verdict.advice and tag("p.aside", tag("b", "Next"), tag("span", verdict.advice)) or false,
     verdict.overridden and tag(
       "p.aside",

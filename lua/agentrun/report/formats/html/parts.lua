@@ -41,6 +41,14 @@ function parts.verdict(status, words, figures, answers)
   )
 end
 
+--- Why a run ended as it did. The command of a check is set as code.
+---@param detail string
+---@return formats.Markup
+function parts.detail(detail)
+  local before, command, after = detail:match("^(the check )`([^`]+)`([^`]*)$")
+  return tag("p.prose", before and { before, tag("code", command), after } or detail)
+end
+
 --- Says that something is not on the page. Nothing if the count is zero.
 ---@param count integer
 ---@param noun string

@@ -38,6 +38,11 @@ local TOOL_KINDS =
 ---@field meta? string
 ---@field body? { source?: string } without its source once that is dropped
 
+---@class formats.OpenTool
+---@field row formats.Row
+---@field input? string
+---@field lacks_reply? boolean it has asked for permission, and nobody has replied
+
 ---@class formats.Lane
 ---@field agent formats.Agent
 ---@field start_ms number
@@ -48,7 +53,7 @@ local TOOL_KINDS =
 ---@field rows formats.Ends
 ---@field bodies formats.Ends
 ---@field failed_bodies formats.Ends kept apart, so that routine output cannot crowd them out
----@field open_tools table<any, { row: formats.Row, input?: string }>
+---@field open_tools table<any, formats.OpenTool>
 ---@field lanes formats.Lane[]
 ---@field subagents integer
 ---@field colors table<formats.Agent, integer>
@@ -120,7 +125,7 @@ take.prompt = take.text
 
 ---@param state formats.Timeline
 ---@param event agentrun.Event
----@return { row: formats.Row, input?: string }
+---@return formats.OpenTool
 local function open_tool(state, event)
   local title = field.word(event.summary) or field.line(event.name)
   local row = { class = "tool", kind = "tool", title = title, meta = "running" }
@@ -137,6 +142,7 @@ function take.tool(state, event)
   local row, output = tool.row, field.tail(field.text(event.output), MAX_BODY_BYTES)
   row.kind = TOOL_KINDS[event.kind] and event.kind or "tool"
   row.problem = event.denied and "denied"
+    or tool.lacks_reply and "never ran"
     or event.cut_off and "cut off"
     or event.error and "error"
     or nil
@@ -194,7 +200,15 @@ function take.notice(state, event)
   end
 end
 
+function take.permission_request(state, event)
+  local tool = state.open_tools[event.tool_id]
+  if tool then
+    tool.lacks_reply = not event.reply
+  end
+end
+
 function take.permission(state, event)
+  take.permission_request(state, event)
   add_row(state, event.parent, {
     class = "event",
     kind = "permission",

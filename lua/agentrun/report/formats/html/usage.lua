@@ -58,12 +58,12 @@ function Usage:add(event)
   self.calls = self.calls + 1
 end
 
---- A round number that the tallest bar fits under.
+--- A round number that the tallest bar fits under. Nil if there is nothing to draw.
 ---@param bars table<string, number>[]
 ---@param series formats.Series[]
----@return number
+---@return number?
 local function scale_for(bars, series)
-  local tallest = 10
+  local tallest = 0
   for _, bar in ipairs(bars) do
     local height = 0
     for _, one in ipairs(series) do
@@ -71,8 +71,8 @@ local function scale_for(bars, series)
     end
     tallest = math.max(tallest, height)
   end
-  local step = 2 * 10 ^ math.floor(math.log(tallest / 4, 10))
-  return math.ceil(tallest / step) * step
+  local step = 2 * 10 ^ math.floor(math.log(math.max(tallest, 10) / 4, 10))
+  return tallest > 0 and math.ceil(tallest / step) * step or nil
 end
 
 ---@param state formats.Usage
@@ -101,9 +101,12 @@ end
 ---@param state formats.Usage
 ---@param title string
 ---@param series formats.Series[]
----@return formats.Markup
+---@return formats.Markup?
 local function chart(state, title, series)
   local scale = scale_for(state.bars, series)
+  if not scale then
+    return nil
+  end
   local legend = markup.each(series, function(one)
     return series[2] and tag("span.legend." .. one.class, one.name)
   end)
@@ -133,8 +136,13 @@ local function model_table(by_model)
   local rows = {}
   for model, counts in pairs(by_model) do
     local figures, name = units.figures(counts), field.head(field.line(model), MAX_NAME_BYTES)
-    rows[#rows + 1] =
-      { name, figures.input or "", figures.output or "", figures.cached or "", figures.cost or "" }
+    rows[#rows + 1] = {
+      name,
+      figures.input or "–",
+      figures.output or "–",
+      figures.cached or "–",
+      figures.cost or "–",
+    }
   end
   table.sort(rows, function(a, b)
     return a[1] < b[1]
@@ -151,12 +159,9 @@ end
 ---@return formats.Section?
 function Usage:section(run)
   local models = model_table(run.ending.usage.by_model)
-  local charts = self.calls > 0
-    and tag(
-      "div.card",
-      chart(self, "Tokens in, per call", INPUT),
-      chart(self, "Tokens out, per call", OUTPUT)
-    )
+  local input = chart(self, "Tokens in, per call", INPUT)
+  local output = chart(self, "Tokens out, per call", OUTPUT)
+  local charts = (input or output) and tag("div.card", input, output) or false
   local note = units.join(
     ", ",
     self.calls > 0 and units.plural(self.calls, "model call"),
