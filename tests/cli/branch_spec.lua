@@ -236,11 +236,12 @@ describe("--branch", function()
       git.repository({ a = "" }),
       "lib"
     )
-    git.commit(cwd, {})
+    git.commit(cwd, { ["old.enc"] = "x" })
     git.run(cwd, "config", "filter.crypt.clean", "rev")
     assert.matches("git filter crypt", run(cwd, "echo x > a.enc"):expect(1).ending.detail)
     assert.matches("submodule lib", run(cwd, "echo x > lib/a"):expect(1).ending.detail)
-    run(cwd, "cp lib/a b"):expect(0)
+    local told = run(cwd, "cp lib/a b"):expect(0):first("notice").message
+    assert.matches("filtered file (lib, old.enc)", told, 1, true)
     assert.equal("b", git.run(cwd, "diff", "--name-only", "main", "work"))
   end)
 

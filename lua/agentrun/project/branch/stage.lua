@@ -30,6 +30,7 @@ local LFS_HEADER = "version https://git-lfs.github.com/spec/v1\n"
 ---@field package advances? string the branch whose tip that is
 ---@field context project.Context
 ---@field package config git.Config the user's
+---@field package needs_program table<string, true> the user's filters, but for Git LFS
 ---@field package run_folder string
 ---@field package tools? git.Tools while it is in use
 local Stage = {}
@@ -157,19 +158,38 @@ function Stage:add_large(name, entry, disk)
   return true
 end
 
+--- Iterates over files, each with the name of its filter.
+---@package
+---@param names string[]
+---@return fun(): string, string
+function Stage:filters_of(names)
+  local listed = self:ask({ "check-attr", "-z", "--stdin", "filter", stdin = separated(names) })
+  return listed:gmatch("([^\0]+)\0filter\0([^\0]*)\0")
+end
+
+--- The places where a change could not be committed: submodules, and files that need a program.
+---@return string[]
+function Stage:closed_places()
+  local index <close> = self:index()
+  local places = index:submodules()
+  if next(self.needs_program) then
+    for name, filter in self:filters_of(index:paths()) do
+      places[#places + 1] = self.needs_program[filter] and name or nil
+    end
+  end
+  return places
+end
+
 --- Stages those of the files that git would pass through a filter.
 ---@package
 ---@param names string[]
 ---@param disk project.Disk
 ---@return string[] others
 function Stage:add_filtered(names, disk)
-  local listed = self:ask({ "check-attr", "-z", "--stdin", "filter", stdin = separated(names) })
   local others = {}
-  for name, filter in listed:gmatch("([^\0]+)\0filter\0([^\0]*)\0") do
+  for name, filter in self:filters_of(names) do
     local entry = assert(disk:entry(path.join(self.root, name)))
-    local setting = ("filter.%s."):format(filter)
-    local has_program = self.config:get(setting .. "clean") or self.config:get(setting .. "process")
-    if entry.kind == "file" and filter ~= "lfs" and has_program then
+    if entry.kind == "file" and self.needs_program[filter] then
       local problem = "%s needs the git filter %s, and agentrun runs no program of a repository's"
       failure.raise(failure.SYSTEM, problem, name, filter)
     elseif not (entry.kind == "file" and filter == "lfs" and self:add_large(name, entry, disk)) then
@@ -243,6 +263,15 @@ local function users_attributes(config, context)
   return config:path("core.attributesfile") or folder and folder .. "/git/attributes"
 end
 
+---@param config git.Config
+---@return table<string, true>
+local function filters_with_program(config)
+  return tables.set(tables.collect(config.settings, function(setting)
+    local filter, key = setting.name:match("^filter%.(.+)%.(%l+)$")
+    return (key == "clean" or key == "process") and filter ~= "lfs" and filter
+  end))
+end
+
 --- Where a run's commits come from, and where they lead.
 ---@class branch.Site
 ---@field root string the draft's
@@ -258,9 +287,11 @@ end
 function stages.open(context, site)
   local repository = need(context.repository, context.workdir .. " is no longer in a repository")
   local lender = alternates.quote(repository.common_dir .. "/objects")
+  local config = need(git_config.read(repository, context.env, context.home))
   return setmetatable({
     context = context,
-    config = need(git_config.read(repository, context.env, context.home)),
+    config = config,
+    needs_program = filters_with_program(config),
     root = site.root,
     base = site.base,
     parent = site.tip or site.base,

@@ -42,6 +42,13 @@ local MAX_NAMED = 10
 local BranchRun = {}
 BranchRun.__index = BranchRun
 
+---@param names string[]
+---@return string
+local function some_of(names)
+  local listed = table.concat(names, ", ", 1, math.min(#names, MAX_NAMED))
+  return listed .. (#names > MAX_NAMED and ", ..." or "")
+end
+
 ---@param context project.Context
 ---@param draft project.Draft in which nothing has run yet
 function BranchRun:attach(context, draft)
@@ -88,8 +95,6 @@ function BranchRun:note_setup()
     return
   end
   self.start = stage:tree_with(self.base, names)
-  local listed = table.concat(names, ", ", 1, math.min(#names, MAX_NAMED))
-  listed = listed .. (#names > MAX_NAMED and ", ..." or "")
   for _, name in ipairs(names) do
     local file <close> = stage:open_file(name)
     if file and self.run.redactor:finds_in(file:lines(CHUNK_BYTES)) then
@@ -98,7 +103,7 @@ function BranchRun:note_setup()
       failure.raise("setup", problem, name)
     end
   end
-  local message = "the branch will also hold what the setup has changed: " .. listed
+  local message = "the branch will also hold what the setup has changed: " .. some_of(names)
   self.run.log:notice("info", "branch", message)
 end
 
@@ -107,6 +112,12 @@ end
 function BranchRun:mark_start(snapshot)
   local stage <close> = self.stage
   self.snapshot = snapshot
+  local closed = stage:closed_places()
+  if closed[1] then
+    local message = "a branch can take no change to a submodule or a filtered file (%s); "
+      .. "if the task needs one, stop and use --copy"
+    self.run.log:notice("info", "branch", message:format(some_of(closed)))
+  end
   if self.run.config.values.setup[1] then
     self:note_setup()
   end
