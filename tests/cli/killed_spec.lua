@@ -113,6 +113,16 @@ describe("a run that is killed on a draft", function()
     assert.equal("b  +1 -0\nc  +1 -0\n2 files  +2 -0\n", command("diff", "--stat"):expect(0).stdout)
   end)
 
+  it("has the work of the attempt that was under way", function()
+    local again = "if [ -e b ]; then echo new >c" .. WAIT .. "; fi; touch b"
+    local check = "if [ -e b ]; then touch report; fi; false"
+    local job = probe.start(again, { "--copy", "--attempts=2", "--check", check }, options())
+    job:wait_for("usage")
+    job:signal("KILL")
+    job:wait()
+    assert.equal("b  +0 -0\nc  +1 -0\n2 files  +1 -0\n", command("diff", "--stat"):expect(0).stdout)
+  end)
+
   it("keeps its draft only for as long as its record lasts", function()
     shell.run("rm", "-r", kill_at("usage", "touch b" .. WAIT, { "--copy" }))
     command("exec", "--", "true"):expect(0)
