@@ -31,6 +31,7 @@ local MARKS = tables.concat(ignores.REBUILT_MARKS, { ".gitignore" })
 ---@field except? string[] folders to leave out
 ---@field named? string[] real paths that a sandbox has rules for, and must find in the draft
 ---@field copies? fun(folder: string): boolean whether to copy an ignored one, unless it is huge
+---@field listings? table<string, core.Listing> of folders that have just been listed
 ---@field without_ignored? boolean
 ---@field parent? project.Draft the one to copy, in place of the user's project
 
@@ -42,6 +43,7 @@ local MARKS = tables.concat(ignores.REBUILT_MARKS, { ".gitignore" })
 ---@field package holds_named table<string, true>
 ---@field package is_upper table<string, true> the folders of the parent that lie over another
 ---@field package copies? fun(folder: string): boolean
+---@field package listings table<string, core.Listing>
 local Walk = {}
 Walk.__index = Walk
 
@@ -49,13 +51,14 @@ Walk.__index = Walk
 ---@param folder string
 ---@param max_entries number
 ---@param max_bytes integer
+---@param known table<string, core.Listing>
 ---@return boolean
-local function exceeds(folder, max_entries, max_bytes)
+local function exceeds(folder, max_entries, max_bytes, known)
   local queue, entries, bytes = { folder }, 0, 0
   for _, name in ipairs(queue) do
     entries = entries + (max_entries < math.huge and #(fs.list(name) or {}) or 0)
-    local opened <close> = entries <= max_entries and tree.open(name) or nil
-    local inner, _, own_bytes = tree.summarize(opened and opened:list() or "")
+    local opened <close> = entries <= max_entries and not known[name] and tree.open(name) or nil
+    local inner, _, own_bytes = tree.summarize(opened and opened:list() or known[name] or "")
     bytes = bytes + own_bytes
     if entries > max_entries or bytes > max_bytes then
       return true
@@ -133,7 +136,7 @@ function Walk:defer(entry, stop)
   end
   if self.holds_named[from] or #deferred >= MAX_DEFERRED then
     return false
-  elseif not exceeds(from, max_entries, max_bytes) then
+  elseif not exceeds(from, max_entries, max_bytes, self.listings) then
     return false
   end
   copiers.make_folder(to, entry.mode)
@@ -190,6 +193,7 @@ local function new_walk(context, draft, selection, disk)
     holds_named = holds_named,
     is_upper = tables.set(uppers),
     copies = selection.copies,
+    listings = selection.listings or {},
   }, Walk)
 end
 

@@ -225,7 +225,8 @@ function originals.take(context, folder, snapshot, selection)
   local function copies(name)
     return path.within(name, live)
   end
-  local draft = drafts.make(context, folder, tables.merge(selection, { copies = copies }))
+  local whole = tables.merge(selection, { copies = copies, listings = taken.listings })
+  local draft = drafts.make(context, folder, whole)
   local borrowed, is_rebuilt = {}, tables.set(snapshot.rebuilt)
   draft.overlaid = tables.collect(draft.overlaid, function(lent)
     if is_rebuilt[lent.lower] and not ignores.holds_packages(lent.lower) then
