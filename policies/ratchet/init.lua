@@ -1,5 +1,6 @@
 local arguments = require("agentrun.policy.arguments")
 local number_in = require("agentrun.policies.ratchet.number")
+local silencers = require("agentrun.policies.ratchet.silencers")
 local usual_tools = require("agentrun.policies.ratchet.tools")
 
 local SIGNS = { lower = 1, higher = -1 }
@@ -84,34 +85,48 @@ local function changed_tools(run, is_tool)
   return paths
 end
 
+---@param ratchet agentrun.Ratchet
+---@param before agentrun.ExecResult
+---@param after agentrun.ExecResult
+---@param where string how they were measured, if not as delivered
+---@return boolean, string?
+local function compare(ratchet, before, after, where)
+  local subject, old, problem = ("`%s`"):format(ratchet.run), number_in(before)
+  if not old then
+    -- No further attempt of the agent's could mend this.
+    error(("ratchet: %s gives no number on the old tree%s: %s"):format(subject, where, problem), 0)
+  end
+  local new, fault = new_number(ratchet.run, after, before.exit_code)
+  if new and (new - old) * SIGNS[ratchet.better or "lower"] > 0 then
+    local worse = "%s got worse%s: from %.14g to %.14g"
+    return false, worse:format(ratchet.name or subject, where, old, new)
+  end
+  return not fault, fault and ("%s gives no number%s: %s"):format(subject, where, fault)
+end
+
+--- A number must not hold only because a warning was switched off, or the script was edited.
 ---@param run agentrun.Run
 ---@param ratchet agentrun.Ratchet
 ---@param is_tool fun(change: agentrun.Change): boolean
 ---@return boolean, string?
 local function check(run, ratchet, is_tool)
-  local command, subject = CALM_GREP .. ratchet.run, ("`%s`"):format(ratchet.run)
+  local command, tools = CALM_GREP .. ratchet.run, changed_tools(run, is_tool)
+  local function measure(script, without)
+    return run:exec(script, { strict = true, without = without })
+  end
   local before = run.before:exec(command, { strict = true })
-  local old, problem = number_in(before)
-  if not old then
-    -- No further attempt of the agent's could mend this.
-    error(("ratchet: %s gives no number on the old tree: %s"):format(subject, problem), 0)
-  end
-
-  local function holds(where, without)
-    local after = run:exec(command, { strict = true, without = without })
-    local new, fault = new_number(ratchet.run, after, before.exit_code)
-    if new and (new - old) * SIGNS[ratchet.better or "lower"] > 0 then
-      local worse = "%s got worse%s: from %.14g to %.14g"
-      return false, worse:format(ratchet.name or subject, where, old, new)
-    end
-    return not fault, fault and ("%s gives no number%s: %s"):format(subject, where, fault)
-  end
-  -- A number must not improve only because a warning was switched off, or the script was edited.
-  local has_held, detail = holds("")
-  local tools = changed_tools(run, is_tool)
+  local has_held, detail = compare(ratchet, before, measure(command), "")
   if has_held and tools[1] then
     local named = table.concat(tools, ", ", 1, math.min(#tools, 3)) .. (tools[4] and ", …" or "")
-    return holds(" without the changes to " .. named, tools)
+    local where = " without the changes to " .. named
+    has_held, detail = compare(ratchet, before, measure(command, tools), where)
+  end
+  local silenced = has_held and silencers.changed_files(run) or {}
+  if silenced[1] then
+    -- They are disarmed on the old tree too, so that one may move.
+    local script = silencers.disarming(silenced) .. command
+    local old, new = measure(script, { "/" }), measure(script, tools)
+    return compare(ratchet, old, new, " without the comments that silence it")
   end
   return has_held, detail
 end

@@ -79,6 +79,22 @@ describe("ratchet", function()
     assert.matches("from 2 to 3", run("echo TODO >> code", { COUNT }):expect(1).ending.detail)
   end)
 
+  it("counts what a new comment silences, and lets an old one move", function()
+    local linter = { "--policy=ratchet=cat *.py | grep -v noqa | grep -c TODO" }
+    local files = { ["a.py"] = "TODO\nTODO # noqa\n" }
+    local result, cwd = run("echo 'TODO # noqa' > \"it's.py\"", linter, nil, files)
+    assert.matches("comments that silence it: from 1 to 2", result:expect(1).ending.detail)
+    assert.equal("TODO # noqa\n", fs.read(cwd .. "/it's.py"))
+    run("mv a.py b.py", linter, nil, files):expect(0)
+  end)
+
+  it("disarms such a comment from a folder inside the repository", function()
+    local cwd = git.repository({ ["api/a.py"] = "TODO\n" }) .. "/api"
+    local linter = { "--policy=ratchet=grep -v noqa a.py | grep -c TODO" }
+    local result = probe.run("echo 'TODO # noqa' >> a.py", linter, { cwd = cwd })
+    assert.matches("silence it: from 1 to 2", result:expect(1).ending.detail)
+  end)
+
   it("can want a higher number", function()
     local higher = "--policy=ratchet=higher:echo covered: $(wc -l < code).5%"
     run("echo >> code", { higher }):expect(0)
