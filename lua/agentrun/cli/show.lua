@@ -69,11 +69,11 @@ local function show_events(scope, past)
     local format = outlet.format
     outlet.view.diff = format.wants_diff and history.shown_patch(past) or nil
     if outlet.name == "jsonl" then
-      outlet.format = tables.merge(format, {
+      outlet.format = {
         event = function(event, view)
           return lines[event] or format.event(event, view)
         end,
-      })
+      }
     end
   end
 
