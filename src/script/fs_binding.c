@@ -252,6 +252,16 @@ static int fs_try_lock(lua_State *L)
     return 1;
 }
 
+static int fs_temp_file(lua_State *L)
+{
+    luaL_Stream *stream = script_new_file(L);
+    FILE *file = tmpfile();
+    int fd = file != NULL ? fcntl(fileno(file), F_DUPFD_CLOEXEC, 0) : -1;
+    if (file != NULL)
+        fclose(file);
+    return script_open_file(L, stream, fd, "w+", NULL);
+}
+
 static int fs_sync(lua_State *L)
 {
     return luaL_fileresult(L, fsync(fileno(script_check_file(L, 1))) == 0, NULL);
@@ -279,6 +289,7 @@ int luaopen_agentrun_core_fs(lua_State *L)
         {"set_modified", fs_set_modified},
         {"descriptor", fs_descriptor},
         {"try_lock", fs_try_lock},
+        {"temp_file", fs_temp_file},
         {"sync", fs_sync},
         {NULL, NULL},
     };

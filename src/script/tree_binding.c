@@ -98,16 +98,30 @@ static int tree_clone(lua_State *L)
     return 1;
 }
 
+/* Pushes an empty index, with the hash's name at `first` and the time after it. */
+static struct git_index *push_index(lua_State *L, int first)
+{
+    size_t id_size = check_id_size(L, first);
+    int64_t mtime_ns = luaL_checkinteger(L, first + 1);
+    struct git_index *index = script_new_object(L, INDEX, sizeof *index);
+    *index = (struct git_index){.id_size = id_size, .mtime_ns = mtime_ns};
+    return index;
+}
+
 static int tree_parse_index(lua_State *L)
 {
     size_t length;
     const char *bytes = luaL_checklstring(L, 1, &length);
-    size_t id_size = check_id_size(L, 2);
-    int64_t mtime_ns = luaL_checkinteger(L, 3);
-    struct git_index *index = script_new_object(L, INDEX, sizeof *index);
-    *index = (struct git_index){.id_size = id_size, .mtime_ns = mtime_ns};
     struct error error;
-    return git_index_parse(index, bytes, length, &error) ? 1 : script_failure(L, &error);
+    return git_index_parse(push_index(L, 2), bytes, length, &error) ? 1 : script_failure(L, &error);
+}
+
+static int tree_read_index(lua_State *L)
+{
+    FILE *file = script_check_file(L, 1);
+    size_t length = (size_t)luaL_checkinteger(L, 2);
+    struct error error;
+    return git_index_read(push_index(L, 3), file, length, &error) ? 1 : script_failure(L, &error);
 }
 
 static int index_method_find(lua_State *L)
@@ -250,6 +264,7 @@ int luaopen_agentrun_core_tree(lua_State *L)
         {"open", folder_binding_open},
         {"summarize", tree_summarize},
         {"parse_index", tree_parse_index},
+        {"read_index", tree_read_index},
         {"digest", tree_digest},
         {"clone", tree_clone},
         {"copy", tree_copy},

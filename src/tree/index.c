@@ -18,18 +18,32 @@ enum {
 };
 
 struct reader {
-    const unsigned char *next;
+    FILE *file;
     size_t left;
 };
 
-static const unsigned char *take(struct reader *reader, size_t length)
+static bool take(struct reader *reader, unsigned char *bytes, size_t length)
 {
     if (length > reader->left)
-        return NULL;
-    const unsigned char *bytes = reader->next;
-    reader->next += length;
+        return false;
     reader->left -= length;
-    return bytes;
+    return fread(bytes, 1, length, reader->file) == length;
+}
+
+/* EOF at the end. */
+static int take_byte(struct reader *reader)
+{
+    if (reader->left == 0)
+        return EOF;
+    reader->left--;
+    return getc_unlocked(reader->file);
+}
+
+static bool skip(struct reader *reader, size_t length)
+{
+    while (length > 0 && take_byte(reader) != EOF)
+        length--;
+    return length == 0;
 }
 
 static uint32_t big_endian(const unsigned char *bytes, size_t length)
@@ -48,9 +62,9 @@ static int64_t read_time_ns(const unsigned char *bytes)
 static bool read_varint(struct reader *reader, size_t *value)
 {
     *value = 0;
-    for (const unsigned char *byte; *value < MAX_PATHS_BYTES && (byte = take(reader, 1)) != NULL;) {
-        *value = *value << 7 | (*byte & 0x7f);
-        if (*byte < 0x80)
+    for (int byte; *value < MAX_PATHS_BYTES && (byte = take_byte(reader)) != EOF;) {
+        *value = *value << 7 | (byte & 0x7f);
+        if (byte < 0x80)
             return true;
         ++*value;
     }
@@ -73,10 +87,23 @@ static bool repeat_previous_path(struct git_index *index, struct reader *reader)
     return true;
 }
 
+/* Appends the bytes up to a NUL, and that too. */
+static bool read_name(struct reader *reader, struct buffer *paths)
+{
+    for (int byte; (byte = take_byte(reader)) != EOF;) {
+        buffer_append(paths, &(char){(char)byte}, 1);
+        if (byte == '\0')
+            return true;
+    }
+    return false;
+}
+
 static bool read_entry(struct git_index *index, struct reader *reader, uint32_t version)
 {
-    const unsigned char *fields = take(reader, STATUS_SIZE + index->id_size + 2);
-    if (fields == NULL || index->paths.length > MAX_PATHS_BYTES)
+    size_t left_before = reader->left;
+    unsigned char fields[STATUS_SIZE + OBJECT_ID_MAX + 2];
+    if (!take(reader, fields, STATUS_SIZE + index->id_size + 2) ||
+        index->paths.length > MAX_PATHS_BYTES)
         return false;
     struct index_entry *entry = &index->entries[index->count];
     uint32_t flags = big_endian(fields + STATUS_SIZE + index->id_size, 2);
@@ -92,41 +119,38 @@ static bool read_entry(struct git_index *index, struct reader *reader, uint32_t 
     memcpy(entry->id, fields + STATUS_SIZE, index->id_size);
 
     if (flags & FLAG_EXTENDED) {
-        const unsigned char *more = take(reader, 2);
-        if (more == NULL)
+        unsigned char more[2];
+        if (!take(reader, more, sizeof more))
             return false;
         entry->flags |= big_endian(more, 2) << 16;
     }
     if (version == 4 && !repeat_previous_path(index, reader))
         return false;
-    size_t name_size = strnlen((const char *)reader->next, reader->left) + 1;
-    const unsigned char *name = take(reader, name_size);
-    if (name == NULL)
+    if (!read_name(reader, &index->paths))
         return false;
-    buffer_append(&index->paths, name, name_size);
     index->count++;
 
-    size_t padding = version == 4 ? 0 : (8 - (size_t)(reader->next - fields) % 8) % 8;
-    return take(reader, padding) != NULL;
+    size_t padding = version == 4 ? 0 : (8 - (left_before - reader->left) % 8) % 8;
+    return skip(reader, padding);
 }
 
 static bool read_extension(struct git_index *index, struct reader *reader)
 {
-    const unsigned char *header = take(reader, EXTENSION_HEADER_SIZE);
-    size_t size = header != NULL ? big_endian(header + 4, 4) : 0;
-    const unsigned char *data = header != NULL ? take(reader, size) : NULL;
-    if (data != NULL && memcmp(header, "link", 4) == 0 && size >= index->id_size) {
-        index->is_split = true;
-        memcpy(index->shared_id, data, index->id_size);
-    }
-    return data != NULL;
+    unsigned char header[EXTENSION_HEADER_SIZE];
+    if (!take(reader, header, sizeof header))
+        return false;
+    size_t size = big_endian(header + 4, 4);
+    if (memcmp(header, "link", 4) != 0 || size < index->id_size)
+        return skip(reader, size);
+    index->is_split = true;
+    return take(reader, index->shared_id, index->id_size) && skip(reader, size - index->id_size);
 }
 
-bool git_index_parse(struct git_index *index, const char *bytes, size_t length, struct error *error)
+bool git_index_read(struct git_index *index, FILE *file, size_t length, struct error *error)
 {
-    struct reader reader = {.next = (const unsigned char *)bytes, .left = length};
-    const unsigned char *header = take(&reader, HEADER_SIZE);
-    if (header == NULL || memcmp(header, "DIRC", 4) != 0)
+    struct reader reader = {.file = file, .left = length};
+    unsigned char header[HEADER_SIZE];
+    if (!take(&reader, header, sizeof header) || memcmp(header, "DIRC", 4) != 0)
         return fail(error, "it is not a git index");
     uint32_t version = big_endian(header + 4, 4);
     if (version < 2 || version > 4)
@@ -141,7 +165,17 @@ bool git_index_parse(struct git_index *index, const char *bytes, size_t length, 
     /* What remains after the extensions is the file's checksum. */
     while (intact && reader.left > index->id_size)
         intact = read_extension(index, &reader);
-    return (intact && reader.left == index->id_size) || fail(error, "it is damaged");
+    return (intact && skip(&reader, index->id_size)) || fail(error, "it is damaged");
+}
+
+bool git_index_parse(struct git_index *index, const char *bytes, size_t length, struct error *error)
+{
+    if (length == 0)
+        return fail(error, "it is not a git index");
+    FILE *file = must(fmemopen((char *)bytes, length, "r"));
+    bool is_intact = git_index_read(index, file, length, error);
+    fclose(file);
+    return is_intact;
 }
 
 void git_index_free(struct git_index *index)

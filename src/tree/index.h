@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "tree/folder.h"
 
+#include <stdio.h>
+
 enum {
     OBJECT_ID_SHA1 = 20,
     OBJECT_ID_SHA256 = 32,
@@ -34,6 +36,8 @@ struct git_index {
     unsigned char shared_id[OBJECT_ID_MAX];
 };
 
+/* Reads the file's next `length` bytes, without ever holding them all. */
+bool git_index_read(struct git_index *index, FILE *file, size_t length, struct error *error);
 bool git_index_parse(struct git_index *index, const char *bytes, size_t length,
                      struct error *error);
 void git_index_free(struct git_index *index);

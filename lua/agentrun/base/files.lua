@@ -69,11 +69,11 @@ function files.read_beneath(root, name, max_bytes)
   return read_and_close(file, name, max_bytes)
 end
 
---- Writes text, or the rest of another file, and closes the file.
+--- Writes text, or the rest of another file.
 ---@param file file*
 ---@param content string|file*
 ---@return true?, string?
-function files.fill(file, content)
+function files.write_all(file, content)
   ---@type any, string?
   local written, message = true, nil
   if type(content) == "string" then
@@ -85,6 +85,15 @@ function files.fill(file, content)
       end
     end
   end
+  return written and true or nil, message
+end
+
+--- As `write_all`, and closes the file.
+---@param file file*
+---@param content string|file*
+---@return true?, string?
+function files.fill(file, content)
+  local written, message = files.write_all(file, content)
   local closed, close_message = file:close()
   return written and closed or nil, message or close_message
 end

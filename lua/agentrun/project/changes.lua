@@ -66,9 +66,7 @@ function Measurer:is_ignored(difference)
   if difference.before or scope.is_buried or not repository then
     return true
   elseif self.staged[repository] == nil then
-    self.staged[repository] = indexes.try(repository.git_dir, repository.hash, function(path)
-      return self.disk:read_file(path)
-    end) or false
+    self.staged[repository] = indexes.try(repository.git_dir, repository.hash, self.disk) or false
   end
   local index = self.staged[repository]
   return not (index and index:tracks(scope.prefix .. name, difference.is_folder))

@@ -139,6 +139,20 @@ function Disk:read_file(path)
   return entry and entry.kind == "file" and self:read(path) or nil
 end
 
+--- What `read_file` would give, as an open file and its size.
+---@param path string
+---@return file*?, integer?
+function Disk:open_file(path)
+  local entry = self:entry(path)
+  local file = entry and entry.kind == "file" and self:open(path) or nil
+  local size = file and file:seek("end")
+  if file and size <= MAX_READ_BYTES and file:seek("set") then
+    return file, size
+  elseif file then
+    file:close()
+  end
+end
+
 --- A folder that a walk has yet to come to.
 ---@class project.Stop
 ---@field path string

@@ -41,6 +41,7 @@ ignores.REBUILT_MARKS = { "CACHEDIR.TAG", "pyvenv.cfg" }
 ---@field package workdir string
 ---@field package top string
 ---@field package read fun(path: string): string?
+---@field package source git.IndexSource
 ---@field package user_rules? git.Rules
 ---@field package repositories table<string, snapshot.Repository> by root
 ---@field package scopes table<string, project.Scope>
@@ -59,7 +60,7 @@ function Ignores:index_of(repository)
   local git_dir = repository.git_dir
   if not self.indexes[git_dir] then
     local read = repository.root == self.top and indexes.read or indexes.try
-    self.indexes[git_dir] = read(git_dir, repository.hash, self.read) or indexes.EMPTY
+    self.indexes[git_dir] = read(git_dir, repository.hash, self.source) or indexes.EMPTY
   end
   return self.indexes[git_dir]
 end
@@ -227,12 +228,14 @@ end
 
 ---@param header ignores.Site|snapshot.Header
 ---@param read fun(path: string): string? gives a regular file's content
+---@param source git.IndexSource
 ---@return project.Ignores
-function ignores.new(header, read)
+function ignores.new(header, read, source)
   local self = setmetatable({
     workdir = header.workdir,
     top = header.repository and header.repository.root or header.workdir,
     read = read,
+    source = source,
     user_rules = patterns.add_ignores(header.user_ignores, "", nil),
     repositories = {},
     scopes = {},

@@ -111,6 +111,10 @@ function fs.set_modified(file, modified_s) end
 ---@return integer
 function fs.descriptor(file) end
 
+--- As `io.tmpfile`, but no child inherits it.
+---@return file*?, string?, integer?
+function fs.temp_file() end
+
 --- Takes a lock that lasts until the file is closed or the process ends.
 ---@param file file*
 ---@param shared? boolean exclusive by default

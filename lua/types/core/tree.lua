@@ -165,6 +165,15 @@ function Index:shared_id() end
 ---@return string? message
 function tree.parse_index(content, hash, mtime_ns) end
 
+--- As `parse_index`, of a file's next bytes.
+---@param file file*
+---@param size integer
+---@param hash core.HashName
+---@param mtime_ns integer
+---@return core.Index? index
+---@return string? message
+function tree.read_index(file, size, hash, mtime_ns) end
+
 --- The SHA-256 of a file's next bytes.
 ---@param file file*
 ---@param size integer

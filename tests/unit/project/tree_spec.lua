@@ -69,6 +69,17 @@ describe("an index", function()
     assert.equal(index:staged(), plain .. executable)
   end)
 
+  it("is read from the middle of a file, and is damaged if the file ends too soon", function()
+    local content = fs.read(git.repository({ ["src/a"] = "a" }) .. "/.git/index")
+    local function read(text)
+      local file <close> = assert(io.open(fs.temp_file("before" .. text), "rb"))
+      file:seek("set", #"before")
+      return tree.read_index(file, #content, "sha1", 0)
+    end
+    assert.equal(tree.parse_index(content, "sha1", 0):staged(), read(content .. "after"):staged())
+    assert.same({ nil, "it is damaged" }, { read(content:sub(1, -2)) })
+  end)
+
   for _, version in ipairs({ "2", "4" }) do
     it("of version " .. version .. " survives any cut and any damaged byte", function()
       local path = git.repository({ ["src/a"] = "a", ["src/ab"] = "b" })

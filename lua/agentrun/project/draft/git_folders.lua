@@ -236,8 +236,7 @@ function GitFolders:detach(location, root, top)
   elseif copied.git_dir == root .. "/.git" then
     cut_ties(copied.git_dir)
   end
-  local index = indexes.try(location.git_dir, indexes.hash_of(location), read_file)
-  for _, name in ipairs(index and index:submodules() or {}) do
+  for _, name in ipairs(indexes.of(location):submodules()) do
     -- Opening the copy proves that the path has no link and no "..".
     local folder <close> = tree.open(path.join(root, name))
     local inner = folder and git_folders.repository_at(path.join(location.root, name))

@@ -89,7 +89,7 @@ local function rules_of(context, workdir, location, disk)
     user_ignores = ignores.of_user(context.repository, context),
   }, function(name)
     return disk:read_file(name)
-  end)
+  end, disk)
 end
 
 --- Those of a folder's marks that are there, as a listing.

@@ -10,6 +10,9 @@ local indexes = {}
 
 local SUBMODULE_MODE = tonumber("160000", 8)
 
+--- A disk or a snapshot. An index is read from a file, since its text is as large again.
+---@alias git.IndexSource { open_file: fun(self: any, path: string): file*?, integer? }
+
 --- Of a split index, both halves count, so a file that has just been unstaged may seem tracked.
 ---@class git.Index
 ---@field package halves core.Index[]
@@ -82,30 +85,29 @@ end
 
 ---@param path string
 ---@param hash core.HashName
----@param read fun(path: string): string?
+---@param source git.IndexSource
 ---@return core.Index?
----@return integer bytes of its text
-local function read_half(path, hash, read)
-  local content = read(path)
-  if not content then
-    return nil, 0
+local function read_half(path, hash, source)
+  local file <close>, size = source:open_file(path)
+  if not (file and size) then
+    return nil
   end
-  local half, message = tree.parse_index(content, hash, math.maxinteger)
-  return failure.need(half, ("%s: %s"):format(path, message)), #content
+  system.make_room(size)
+  local half, message = tree.read_index(file, size, hash, math.maxinteger)
+  return (failure.need(half, ("%s: %s"):format(path, message)))
 end
 
 --- A repository without an index has an empty one.
 ---@param git_dir string
 ---@param hash core.HashName
----@param read fun(path: string): string?
+---@param source git.IndexSource
 ---@return git.Index
-function indexes.read(git_dir, hash, read)
+function indexes.read(git_dir, hash, source)
   local halves = {}
   ---@type string?
   local name = "index"
   while name and #halves < 2 do
-    local half, bytes = read_half(git_dir .. "/" .. name, hash, read)
-    system.make_room(bytes)
+    local half = read_half(git_dir .. "/" .. name, hash, source)
     halves[#halves + 1] = half
     local shared_id = half and half:shared_id()
     name = shared_id and "sharedindex." .. shared_id
@@ -116,10 +118,10 @@ end
 --- As `read`, but nil if it is damaged.
 ---@param git_dir string
 ---@param hash core.HashName
----@param read fun(path: string): string?
+---@param source git.IndexSource
 ---@return git.Index?
-function indexes.try(git_dir, hash, read)
-  return (failure.attempt("read the index", indexes.read, git_dir, hash, read))
+function indexes.try(git_dir, hash, source)
+  return (failure.attempt("read the index", indexes.read, git_dir, hash, source))
 end
 
 --- A repository's index as it is now. One that cannot be read tracks nothing.
@@ -127,10 +129,7 @@ end
 ---@return git.Index
 function indexes.of(repository)
   local disk <close> = disks.open({})
-  local index = indexes.try(repository.git_dir, indexes.hash_of(repository), function(path)
-    return disk:read_file(path)
-  end)
-  return index or indexes.EMPTY
+  return indexes.try(repository.git_dir, indexes.hash_of(repository), disk) or indexes.EMPTY
 end
 
 indexes.EMPTY = setmetatable({ halves = {} }, Index)

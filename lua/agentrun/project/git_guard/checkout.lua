@@ -148,10 +148,28 @@ local function staged_changes(base, agent, user)
   return table.concat(lines), ids
 end
 
+--- A digest of what a large index stages, unless it is split or damaged.
+---@param merge git.CheckoutMerge
+---@param part git.Part
+---@return string?
+local function digest_of_large(merge, part)
+  local large, hash = (part.entries.index or {}).spilled, settings.hash(merge.refs.sides.user)
+  local index <close> = large and tree.read_index(large:rewound(), large.size, hash, 0)
+  return index and not index:shared_id() and index:digest() or nil
+end
+
+--- Even `git status` writes the index, and finding that out should not take its size many times.
+---@param merge git.CheckoutMerge
+---@return boolean
+local function is_only_refreshed(merge)
+  local digest = digest_of_large(merge, merge.sides.base)
+  return digest ~= nil and digest == digest_of_large(merge, merge.sides.agent)
+end
+
 ---@param merge git.CheckoutMerge
 local function bring_index(merge)
   local store, sides = merge.refs.store, merge.sides
-  if text(sides.agent, "index") == text(sides.base, "index") then
+  if metadata.is_same(sides.agent, sides.base, "index") or is_only_refreshed(merge) then
     return
   end
   local base, user = read_index(merge, sides.base) or "", read_index(merge, sides.user) or ""

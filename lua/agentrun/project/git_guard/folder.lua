@@ -34,8 +34,8 @@ end
 ---@param modified_s? integer
 ---@return true?, string?
 local function fill(file, content, modified_s)
-  if modified_s and type(content) == "string" then
-    local written, message = file:write(content)
+  if modified_s then
+    local written, message = files.write_all(file, content)
     if written then
       written, message = file:flush()
     end

@@ -140,13 +140,9 @@ local function mend_worktree(store, git_dir, before, now)
   end
   local root = assert(path.parent(assert(path.parent(git_dir))))
   for name, entry in pairs(before.entries) do
-    if entry.content and not now.entries[name] then
-      folders.write(
-        root,
-        path.relative(git_dir, root) .. "/" .. name,
-        entry.content,
-        entry.modified_s
-      )
+    local content = not now.entries[name] and metadata.text(before, name)
+    if content then
+      folders.write(root, path.relative(git_dir, root) .. "/" .. name, content, entry.modified_s)
     end
   end
   store:notice("the worktree %s was removed during the run; git has it again", path.base(git_dir))

@@ -1,17 +1,24 @@
 -- All of a git folder but its objects, in memory: refs, logs, indexes, settings and unfinished
--- operations, also those of its worktrees and submodules. The folder may be hostile.
+-- operations, also those of its worktrees and submodules. Only a large index is kept in a file. The
+-- folder may be hostile.
 
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
+local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
+
+local spilled = lazy_require("agentrun.project.git_guard.spilled")
 
 local metadata = {}
 
 local MAX_BYTES, MAX_ENTRIES, MAX_DEPTH = 1 << 30, 1000000, 64
 local CHUNK_BYTES = 64 << 10
+
+--- An index of this size is spilled. With `MAX_BYTES`, that bounds the open files.
+local LARGE_BYTES = 4 << 20
 
 --- The folders in which git keeps its state. `worktrees` and `modules` hold further git folders.
 -- stylua: ignore
@@ -22,6 +29,7 @@ local STATE_FOLDERS = {
 
 ---@class git.Entry
 ---@field content? string a file's
+---@field spilled? git.Spilled in place of `content`
 ---@field target? string a link's
 ---@field modified_s? integer git trusts an index only for files that are older than it
 
@@ -116,8 +124,15 @@ function Metadata:read_entry(prefix, inner, status)
     failure.raise(failure.SYSTEM, "%s holds more than 1 GiB besides its objects", self.folder)
   end
   ---@cast file file*
-  local known = self.known and metadata.text(self.known:part(prefix), inner)
-  return { content = read_content(file, size, known), modified_s = status.modified_s }
+  local known = self.known and self.known:part(prefix).entries[inner] or {}
+  local entry = { modified_s = status.modified_s }
+  if known.spilled and known.spilled:is_in(file, size) then
+    entry.spilled = known.spilled
+  elseif size >= LARGE_BYTES and (inner == "index" or inner:find("^sharedindex%.")) then
+    entry.spilled = spilled.copy(file, size)
+  end
+  entry.content = not entry.spilled and read_content(file, size, known.content) or nil
+  return entry
 end
 
 ---@package
@@ -203,7 +218,23 @@ end
 ---@param name string
 ---@return string?
 function metadata.text(part, name)
-  return (part.entries[name] or {}).content
+  local entry = part.entries[name] or {}
+  return entry.spilled and entry.spilled:text() or entry.content
+end
+
+--- Whether two parts have the same under a name, be it nothing.
+---@param one git.Part
+---@param other git.Part
+---@param name string
+---@return boolean
+function metadata.is_same(one, other, name)
+  local a, b = one.entries[name], other.entries[name]
+  if not (a and b) then
+    return a == b
+  elseif a.spilled and b.spilled then
+    return a.spilled == b.spilled or a.spilled:is_in(b.spilled:rewound(), b.spilled.size)
+  end
+  return a.target == b.target and metadata.text(one, name) == metadata.text(other, name)
 end
 
 --- The names whose entries differ, sorted.
@@ -213,8 +244,7 @@ end
 function metadata.differences(one, other)
   local differing = {}
   for name in pairs(tables.merge(one.entries, other.entries)) do
-    local a, b = one.entries[name], other.entries[name]
-    if not (a and b and a.content == b.content and a.target == b.target) then
+    if not metadata.is_same(one, other, name) then
       differing[name] = true
     end
   end

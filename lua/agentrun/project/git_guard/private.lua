@@ -76,7 +76,8 @@ function Private:copy_part(prefix, part)
       need(files.make_folders(assert(path.parent(copy))))
       need(fs.symlink(entry.target, copy))
     else
-      folders.create(self.folder, prefix .. name, entry.content or "", entry.modified_s)
+      local content = entry.spilled and entry.spilled:rewound() or entry.content or ""
+      folders.create(self.folder, prefix .. name, content, entry.modified_s)
     end
   end
   for _, name in ipairs(SETTINGS) do
@@ -181,9 +182,10 @@ function Private:catch_up()
     local is_shared = new and self.borrowers[metadata.owner(prefix)] and not self:is_cut_off(prefix)
     for _, name in ipairs(is_shared and metadata.differences(old, new) or {}) do
       local entry = new.entries[name] or {}
+      local content = metadata.text(new, name)
       fs.remove_beneath(self.folder, prefix .. name .. ".lock")
-      folders.write(self.folder, prefix .. name, entry.content, entry.modified_s)
-      old.entries[name] = entry.content and entry
+      folders.write(self.folder, prefix .. name, content, entry.modified_s)
+      old.entries[name] = content and entry
     end
     folders.remove_ended_operations(self.folder, prefix)
   end

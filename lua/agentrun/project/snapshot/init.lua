@@ -159,16 +159,34 @@ function Snapshot:content_of(version)
   return is_intact and { pack = pack, offset = 0, size = version.size, is_linked = true } or nil
 end
 
+--- Where a regular file's content is saved.
+---@package
+---@param path string
+---@return snapshot.Content?
+function Snapshot:saved(path)
+  local folder, name = assert(paths.parent(path)), paths.base(path)
+  local node = self:node(folder)
+  local version = node and listing.may_hold(node, name) and self:versions(folder)[name]
+  return version and version.kind == "file" and version.content or nil
+end
+
+--- An open file whose next bytes are what a regular file held, and their number.
+---@param path string
+---@return file*?, integer?
+function Snapshot:open_file(path)
+  local content = self:saved(path)
+  if content then
+    return packs.reader():open(content), content.size
+  end
+end
+
 --- What a regular file held.
 ---@param path string
 ---@return string?
 function Snapshot:read(path)
-  local folder, name = assert(paths.parent(path)), paths.base(path)
-  local node = self:node(folder)
-  if node then
-    local version = listing.may_hold(node, name) and self:versions(folder)[name]
-    local content = version and version.kind == "file" and version.content
-    return content and self.reader:read(content) or nil
+  local content = self:saved(path)
+  if content then
+    return self.reader:read(content)
   end
   local outside = tables.find(self.rule_files, function(file)
     return file.path == path
@@ -201,7 +219,7 @@ function snapshots.new(folder, header, nodes)
   local self = tables.merge(header, { folder = folder, nodes = nodes, reader = packs.reader() })
   self.ignores = ignores.new(header, function(path)
     return self:read(path)
-  end)
+  end, self)
   return setmetatable(self, Snapshot)
 end
 

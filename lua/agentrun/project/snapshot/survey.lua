@@ -110,7 +110,7 @@ return function(context, roots, disk)
   local survey = { header = header, folders = {} }
   survey.ignores = ignores.new(header, function(path)
     return disk:read_file(path)
-  end)
+  end, disk)
   if header.repository then
     survey.ignores:index_of(header.repository)
   end

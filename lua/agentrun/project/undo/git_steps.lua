@@ -17,11 +17,15 @@ local SHARED = tables.set({
 local BEGINNINGS = { pack = "^PACK", idx = "^\255tOc", loose = "^[\x08\x18(8HXhx]" }
 local MIN_OBJECT_BYTES = 12
 
+--- What has a path as it was before the run.
+---@alias undo.SourceBefore fun(path: string): project.Snapshot|project.Disk
+
 ---@class undo.GitSorter
 ---@field refs undo.Ref[]
 ---@field package disk project.Disk
 ---@field package workdir string
 ---@field package repositories snapshot.Repository[]
+---@field package source_before undo.SourceBefore
 ---@field package read_before fun(path: string): string?
 ---@field package read_now fun(path: string): string?
 ---@field package ref_files table<string, { before: git.RefFiles, now: git.RefFiles }>
@@ -76,9 +80,9 @@ function Sorter:notice_user(difference)
   assert(repository)
   local is_active = name == "logs/HEAD" and before and after.size > before.size
   if name == "index" and before then
-    local staged = states.staged(path, repository.hash, self.read_now)
+    local staged = states.staged(path, repository.hash, self.disk)
     is_active = staged ~= states.DAMAGED
-      and staged ~= states.staged(path, repository.hash, self.read_before)
+      and staged ~= states.staged(path, repository.hash, self.source_before(path))
   end
   if name == "gitdir" and not before then
     local checkout = paths.absolute((self.read_now(path) or ""):match("[^\n\0]*"), git_dir)
@@ -224,15 +228,22 @@ end
 ---@param repositories snapshot.Repository[]
 ---@param disk project.Disk
 ---@param differences project.Difference[]
----@param read_before fun(path: string): string?
+---@param source_before undo.SourceBefore
 ---@return undo.GitSorter
-function git_steps.sorter(workdir, repositories, disk, differences, read_before)
+function git_steps.sorter(workdir, repositories, disk, differences, source_before)
   local self = setmetatable({
     refs = {},
     disk = disk,
     workdir = workdir,
     repositories = repositories,
-    read_before = read_before,
+    source_before = source_before,
+    read_before = function(path)
+      local source = source_before(path)
+      if source == disk then
+        return disk:read_file(path)
+      end
+      return source:read(path)
+    end,
     read_now = function(path)
       return disk:read_file(path)
     end,

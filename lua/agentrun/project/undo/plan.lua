@@ -73,9 +73,7 @@ end
 ---@param now project.Entry?
 ---@return boolean is_due
 function Plan:weigh_index(step, now)
-  local staged = states.staged(step.path, step.hash or "sha1", function(path)
-    return self.disk:read_file(path)
-  end)
+  local staged = states.staged(step.path, step.hash or "sha1", self.disk)
   local before = step.before or { staged = states.NOTHING_STAGED }
   local after = step.after or { staged = states.NOTHING_STAGED }
   local repository = tables.find(self.record.repositories, function(candidate)

@@ -48,10 +48,10 @@ end
 --- A digest of what an index file has staged.
 ---@param path string
 ---@param hash core.HashName
----@param read fun(path: string): string?
+---@param source git.IndexSource
 ---@return string
-function states.staged(path, hash, read)
-  local index <close> = indexes.try(assert(paths.parent(path)), hash, read)
+function states.staged(path, hash, source)
+  local index <close> = indexes.try(assert(paths.parent(path)), hash, source)
   return index and index:digest() or states.DAMAGED
 end
 

@@ -21,7 +21,7 @@ local MAX_DIGESTED_BYTES, MAX_DIGESTED_TOTAL_BYTES = 64 << 20, 1 << 30
 ---@field snapshot project.Snapshot
 ---@field disk project.Disk
 ---@field git undo.GitSorter
----@field read_before fun(path: string): string?
+---@field source_before undo.SourceBefore
 ---@field steps undo.Step[]
 ---@field unsaved undo.Unsaved[]
 ---@field index_steps table<string, undo.Step> by git folder
@@ -96,12 +96,10 @@ function Collector:describe_index(step, hash)
   step.hash = hash
   self.snapshot.ignores:release_index(assert(paths.parent(step.path)))
   if step.before then
-    step.before.staged = states.staged(step.path, hash, self.read_before)
+    step.before.staged = states.staged(step.path, hash, self.source_before(step.path))
   end
   if step.after then
-    step.after.staged = states.staged(step.path, hash, function(path)
-      return self.disk:read_file(path)
-    end)
+    step.after.staged = states.staged(step.path, hash, self.disk)
   end
 end
 
@@ -267,21 +265,16 @@ function steps.collect(snapshot, git_base, disk, options)
   if git_base and git_roots[1] then
     differences = tables.concat(differences, differences_from(git_base, disk, { git = true }))
   end
-  local function read_before(path)
-    if not is_set_apart(path) then
-      return snapshot:read(path)
-    elseif git_base then
-      return git_base:read(path)
-    end
-    return disk:read_file(path)
+  local function source_before(path)
+    return not is_set_apart(path) and snapshot or git_base or disk
   end
 
   local self =
-    setmetatable({ snapshot = snapshot, disk = disk, read_before = read_before }, Collector)
+    setmetatable({ snapshot = snapshot, disk = disk, source_before = source_before }, Collector)
   self.steps, self.unsaved, self.index_steps, self.is_touched = {}, {}, {}, {}
   self.holds_only_copy, self.digested_bytes, self.is_gone = false, 0, gone_unsaved(differences)
   local saved = saved_repositories(snapshot)
-  self.git = git_steps.sorter(snapshot.workdir, saved, disk, differences, read_before)
+  self.git = git_steps.sorter(snapshot.workdir, saved, disk, differences, source_before)
   for _, found in ipairs(differences) do
     self:add(found)
   end

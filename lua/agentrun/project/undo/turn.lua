@@ -40,9 +40,7 @@ local function turn_step(move, writer, disk)
     now.size = now.content.size
   end
   if now and move.role == "index" then
-    now.staged = states.staged(move.path, move.hash or "sha1", function(path)
-      return disk:read_file(path)
-    end)
+    now.staged = states.staged(move.path, move.hash or "sha1", disk)
   end
   local role, is_folder = move.role, move.is_folder
   return {
