@@ -731,7 +731,6 @@ function Out:withdraw(id) end
 --- A format is a function from an event to text, or this table around one.
 ---@class agentrun.Format
 ---@field event agentrun.Render
----@field events? fun(events: agentrun.Event[]): string the text of `event` for many at once
 ---@field wants_diff? boolean
 ---@field tick? fun(view: agentrun.View): string? on a terminal, every 100 ms and after a resize
 ---@field stderr? fun(text: string, view: agentrun.View): string? takes over stderr on a terminal

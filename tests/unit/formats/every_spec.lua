@@ -98,10 +98,11 @@ describe("the jsonl format", function()
   it("writes an event as one line, with its keys in order", function()
     local event = setmetatable({ type = "text", text = "a\nb" }, json.shape({ "type", "parent" }))
     local line = '{"type":"text","parent":null,"text":"a\\nb"}\n'
-    local jsonl = require("agentrun.report.formats.jsonl")
-    assert.equal(line, jsonl.event(event, formats.view()))
-    assert.equal(line .. line, jsonl.events({ event, event }))
-    assert.equal("", jsonl.events({}))
+    assert.equal(line, require("agentrun.report.formats.jsonl")(event, formats.view()))
+    assert.same(
+      { line .. line, "" },
+      { json.encode_lines({ event, event }), json.encode_lines({}) }
+    )
   end)
 end)
 

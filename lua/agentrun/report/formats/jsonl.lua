@@ -2,10 +2,7 @@
 
 local json = require("agentrun.core.json")
 
----@type agentrun.Format
-return {
-  event = function(event)
-    return json.encode(event) .. "\n"
-  end,
-  events = json.encode_lines,
-}
+---@type agentrun.Render
+return function(event)
+  return json.encode(event) .. "\n"
+end

@@ -3,6 +3,8 @@
 local async = require("agentrun.base.async")
 local console = require("agentrun.base.console")
 local fd = require("agentrun.core.fd")
+local json = require("agentrun.core.json")
+local jsonl = require("agentrun.report.formats.jsonl")
 local lazy_require = require("agentrun.base.lazy_require")
 local outlets = require("agentrun.report.output.outlet")
 local tables = require("agentrun.base.tables")
@@ -97,10 +99,10 @@ end
 ---@param batch agentrun.Event[]
 ---@return string
 local function render(outlet, batch)
-  if outlet.format.events then
-    return outlet.format.events(batch)
-  end
   local pieces, event_text, view = {}, outlet.format.event, outlet.view
+  if event_text == jsonl then
+    return json.encode_lines(batch)
+  end
   for index = 1, #batch do
     pieces[#pieces + 1] = event_text(batch[index], view) or nil
   end
