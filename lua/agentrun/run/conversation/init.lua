@@ -1,20 +1,18 @@
 -- Holds a conversation with the agent: a prompt at a time, until the user's input ends.
 --
--- A two-way runtime stays up between prompts. Any other is started for each prompt, in the same
--- sandbox and with its transcript resumed. One task that needs a two-way protocol, for a
--- `permission` hook or because the runtime has no other, is a conversation with no user.
+-- One task that needs a two-way protocol, for a `permission` hook or because the runtime has no
+-- other, is a conversation with no user.
 
 local agent = require("agentrun.run.agent")
 local async = require("agentrun.base.async")
 local clocks = require("agentrun.run.clocks")
 local console = require("agentrun.base.console")
 local deltas = require("agentrun.run.conversation.deltas")
-local encoding = require("agentrun.base.text.encoding")
 local exchanges = require("agentrun.run.conversation.exchange")
 local git_keeping = require("agentrun.run.git_keeping")
 local input = require("agentrun.run.conversation.input")
-local launches = require("agentrun.run.launch")
 local loop = require("agentrun.core.loop")
+local processes = require("agentrun.run.conversation.processes")
 local requests = require("agentrun.run.conversation.requests")
 local signals = require("agentrun.base.signals")
 local stream = require("agentrun.base.stream")
@@ -25,14 +23,11 @@ local conversation = {}
 
 local MAX_WAITING_PROMPTS = 1000
 
---- How long a two-way runtime may take over an interrupt, before it is stopped.
-local INTERRUPT_PATIENCE_MS = 10000
-
 ---@class agentrun.Conversation: agentrun.Talker
 ---@field package run agentrun.RunState
 ---@field package mode agentrun.ConversationMode
 ---@field package job agentrun.Job
----@field package feed agentrun.Feed
+---@field package processes agentrun.RuntimeProcesses
 ---@field package requests agentrun.Requests
 ---@field package deltas agentrun.Deltas
 ---@field package prompts agentrun.Prompt[] those that wait for their exchange
@@ -40,15 +35,12 @@ local INTERRUPT_PATIENCE_MS = 10000
 ---@field package interruption? agentrun.Verdict that of the last exchange, if the user ended it
 ---@field package exchange_count integer
 ---@field package image_count integer
----@field package process? agentrun.Process
 ---@field package is_attending? boolean a process is being started, runs, or is being judged
 ---@field package input_has_ended boolean
 ---@field package changed async.Future
----@field package impatience? core.Watch
 ---@field package git git.Guard
 ---@field package closing? async.Future an exchange that ends once its commits have arrived
 ---@field package queued? { over: async.Future, cancelled: async.Future } a wait for the workdir
----@field package told string[] the exchanges so far, for a runtime that cannot resume
 local Conversation = {}
 Conversation.__index = Conversation
 
@@ -65,7 +57,7 @@ function conversation.new(run, job, feed)
     run = run,
     mode = mode,
     job = job,
-    feed = feed,
+    processes = processes.new(run, job, feed),
     requests = requests.new(run, mode, feed),
     deltas = deltas.new(run),
     prompts = {},
@@ -73,14 +65,13 @@ function conversation.new(run, job, feed)
     image_count = #job.images,
     input_has_ended = not mode.has_user,
     changed = async.future(),
-    told = {},
   }, Conversation)
 end
 
 --- Replaces the task of a conversation that has no user, for another attempt.
 ---@param job agentrun.Job
 function Conversation:take(job)
-  self.job = job
+  self.job, self.processes.job = job, job
 end
 
 -- Exchanges ---------------------------------------------------------------------------------------
@@ -98,9 +89,7 @@ end
 function Conversation:finish(facts, cause)
   local exchange = assert(self.exchange)
   self.exchange = nil
-  if self.impatience then
-    self.impatience:close()
-  end
+  self.processes:exchange_ended()
   self.deltas:flush_all()
   self.requests:withdraw()
   if self.mode.has_user and self.job.transcript then
@@ -122,27 +111,9 @@ function Conversation:is_idle()
 end
 
 ---@package
-function Conversation:send_prompt()
-  local prompt = assert(self.exchange.prompt)
-  local images = tables.collect(prompt.images, function(image)
-    return { media_type = image.media_type, base64 = encoding.base64(image.bytes) }
-  end)
-  local text = launches.prompt(self.job, prompt.text)
-  self.feed:tell({ type = "prompt", text = text, images = images })
-end
-
----@package
 function Conversation:send_interrupt()
-  local job = self.process.job
   self.requests:withdraw()
-  if self.mode.is_two_way then
-    self.feed:tell({ type = "interrupt" })
-    self.impatience = loop.timer(INTERRUPT_PATIENCE_MS, function()
-      job:stop(loop.SIGTERM)
-    end)
-  else
-    job:stop(loop.SIGINT)
-  end
+  self.processes:interrupt()
 end
 
 --- Whether the run has met something that no further prompt can get past.
@@ -159,8 +130,8 @@ end
 ---@package
 function Conversation:deliver()
   git_keeping.catch_up(self.run, self.git)
-  if self.process and self.process.job:is_running() then
-    self:send_prompt()
+  if self.processes:is_up() then
+    self.processes:send_prompt(assert(self.exchange.prompt))
   end
 end
 
@@ -184,7 +155,7 @@ end
 --- Between exchanges: begins the next one, or lets the runtime go.
 ---@package
 function Conversation:advance()
-  local is_up = self.process and self.process.job:is_running()
+  local is_up = self.processes:is_up()
   if self.exchange or self.is_attending and not is_up then
     return
   elseif self.prompts[1] and not self:is_over() then
@@ -195,8 +166,7 @@ function Conversation:advance()
       self:queue()
     end
   elseif is_up and (self.input_has_ended or self:is_over()) then
-    self.run.ledger.done = true
-    self.feed:nudge()
+    self.processes:let_go()
   end
   self.changed:resolve()
 end
@@ -231,7 +201,7 @@ function COMMANDS.interrupt(talk)
     talk.exchange.is_interrupted = true
     if talk.queued then
       talk.queued.cancelled:resolve()
-    elseif talk.process then
+    elseif talk.processes.current then
       talk:send_interrupt()
     end
   end
@@ -347,15 +317,11 @@ function CALLS.done(talk)
   return talk.mode.is_two_way
 end
 
--- The runtime's processes -------------------------------------------------------------------------
+-- From first to last ------------------------------------------------------------------------------
 
 ---@param process agentrun.Process
 function Conversation:started(process)
-  self.process = process
-  if self.mode.is_two_way then
-    self.feed:tell({ type = "start", task = self.feed.task })
-    self:send_prompt()
-  end
+  self.processes:started(process, assert(self.exchange.prompt))
   if self.exchange.is_interrupted then
     self:send_interrupt()
   end
@@ -364,21 +330,6 @@ end
 ---@return boolean
 function Conversation:is_waiting()
   return not self.exchange or self.queued ~= nil or self.requests:waits_for_user()
-end
-
---- The command for the open exchange, which goes on from the earlier ones.
----@package
----@param confined agentrun.RunSandbox
----@return agentrun.Launch
-function Conversation:relaunch(confined)
-  local job, prompt = self.job, assert(self.exchange.prompt)
-  job.resume = job.keep_session and self.run.ledger.session_id or job.resume
-  job.prompt, job.images = prompt.text, self.mode.is_two_way and {} or prompt.images
-  if self.told[1] and not job.resume then
-    local earlier = table.concat(self.told, "\n\n")
-    job.prompt = ("The conversation so far:\n\n%s\n\nUser: %s"):format(earlier, prompt.text)
-  end
-  return launches.build(self.run, job, confined, self.feed)
 end
 
 --- Waits for an exchange that has no process yet, and says whether there is one.
@@ -410,18 +361,6 @@ function Conversation:await_prompt()
   async.first(self.changed, run.stop.halted)
 end
 
---- Keeps an exchange that the runtime will not remember.
----@package
----@param prompt agentrun.Prompt
-function Conversation:note_down(prompt)
-  local run = self.run
-  if self.job.needs_session and run.ledger.run.answered and not self.told[1] then
-    run.log:notice("warning", "session", "the session is not saved: the runtime keeps none")
-  end
-  local answer = run.ledger.run.result or "(no answer)"
-  table.insert(self.told, ("User: %s\n\nYou: %s"):format(prompt.text, answer))
-end
-
 --- Runs one process of the runtime, and ends the exchange that it leaves open.
 ---@package
 ---@param confined agentrun.RunSandbox
@@ -429,16 +368,9 @@ end
 ---@param raw? file*
 ---@return agentrun.AgentFacts
 function Conversation:attend(confined, launch, raw)
-  local run, prompt = self.run, self.exchange.prompt
+  local run, prompt = self.run, assert(self.exchange.prompt)
   self.is_attending = true
-  if self.mode.has_user then
-    launch = self:relaunch(confined)
-  end
-  if self.mode.is_two_way then
-    launch = tables.merge(launch, { input = "", interactive = true })
-  end
-  local facts = agent.attend(run, confined, launch, self.feed, raw, self) or {}
-  self.process = nil
+  local facts = self.processes:attend(confined, launch, prompt, raw, self)
   if self.queued then
     self.queued.over:await()
   end
@@ -452,9 +384,7 @@ function Conversation:attend(confined, launch, raw)
     local cause = run.findings:any() and run.findings:decide()
     self:finish(facts, cause or run.budget:crossed())
   end
-  if prompt and not (self.job.keep_session and run.ledger.session_id) then
-    self:note_down(prompt)
-  end
+  self.processes:note_down(prompt)
   self.is_attending = false
   return facts
 end
