@@ -30,7 +30,7 @@ local DESCRIPTORS_PER_RUN, SPARE_DESCRIPTORS = 2, 256
 
 ---@class server.Server
 ---@field options server.Options
----@field routes server.Route[]
+---@field routes fun(): fun(): server.Route?
 ---@field listener server.Listener
 ---@field store server.Store
 ---@field conversations server.Conversations
@@ -78,7 +78,7 @@ end
 ---@param settled server.Options
 ---@return server.Server
 function server.start(settled)
-  local self = setmetatable({ options = settled, routes = router.ROUTES }, Server)
+  local self = setmetatable({ options = settled, routes = router.routes }, Server)
   self.stopped = async.future()
   core.reserve_descriptors(
     settled.max_connections + DESCRIPTORS_PER_RUN * settled.max_runs + SPARE_DESCRIPTORS

@@ -53,11 +53,11 @@ local function operation_of(route)
   }
 end
 
----@param routes server.Route[]
+---@param routes fun(): server.Route?
 ---@return table
 return function(routes)
   local paths = {}
-  for _, route in ipairs(routes) do
+  for route in routes do
     paths[route.path] = paths[route.path] or {}
     paths[route.path][route.method:lower()] = operation_of(route)
   end

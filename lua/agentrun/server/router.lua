@@ -4,26 +4,20 @@
 local failure = require("agentrun.base.failure")
 local guard = require("agentrun.server.guard")
 local json = require("agentrun.core.json")
-local schemas = require("agentrun.server.schemas")
+local lazy_require = require("agentrun.base.lazy_require")
 local tables = require("agentrun.base.tables")
 local unescape = require("agentrun.server.http.request").unescape
+
+local schemas = lazy_require("agentrun.server.schemas")
 
 local router = {}
 
 --- A body is decoded and checked while every other request waits.
 local MAX_BODY_VALUES = 100000
 
----@type server.Route[]
-router.ROUTES = tables.concat(
-  (require("agentrun.server.routes.service")),
-  (require("agentrun.server.routes.agents")),
-  (require("agentrun.server.routes.sessions")),
-  (require("agentrun.server.routes.events")),
-  (require("agentrun.server.routes.acp")),
-  (require("agentrun.server.routes.files")),
-  (require("agentrun.server.routes.workspaces")),
-  (require("agentrun.server.routes.inspector"))
-)
+--- The files in routes/. Each is loaded once a request matches no route before it.
+local GROUPS =
+  { "service", "agents", "sessions", "events", "acp", "files", "workspaces", "inspector" }
 
 --- The parts of Sandbox Agent's API that are left out.
 local NOT_OFFERED = {
@@ -47,12 +41,24 @@ local BOOLEANS = { ["true"] = true, ["1"] = true, [""] = true, ["false"] = false
 ---@field replies table<integer, string|string[]|true> by status: the same, or true for no body
 ---@field pattern? string
 
+--- Every route, for a `for` loop.
+---@return fun(): server.Route?
+function router.routes()
+  return coroutine.wrap(function()
+    for _, group in ipairs(GROUPS) do
+      for _, route in ipairs((require("agentrun.server.routes." .. group))) do
+        coroutine.yield(route)
+      end
+    end
+  end)
+end
+
 --- The request's route, and the methods that its path takes.
 ---@param request server.Request
 ---@return server.Route?, string[]
 local function find(request)
   local method, methods = request.method == "HEAD" and "GET" or request.method, {}
-  for _, route in ipairs(router.ROUTES) do
+  for route in router.routes() do
     route.pattern = route.pattern
       or ("^" .. route.path:gsub("[.-]", "%%%0"):gsub("{%w+}", "([^/]+)") .. "$")
     local has_path = request.path:find(route.pattern)

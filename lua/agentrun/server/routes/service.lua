@@ -48,7 +48,7 @@ return {
     is_open = true,
     replies = { [200] = "application/json" },
     handle = function(server, request)
-      document = document or json.encode(openapi(server.routes))
+      document = document or json.encode(openapi(server.routes()))
       request:reply(200, "application/json", document .. "\n")
     end,
   },
