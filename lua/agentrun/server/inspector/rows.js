@@ -2,6 +2,7 @@
 
 import { tag } from "./dom.js";
 import { clock, dotted, duration, plural, words } from "./units.js";
+import { button } from "./widgets.js";
 import wording from "./wording.js";
 
 /**
@@ -22,11 +23,19 @@ import wording from "./wording.js";
 const MAX_SHOWN_CHARACTERS = 100000;
 const REPLIES = { once: "allowed", run: "allowed for this run", always: "always allowed" };
 
-/** @param {?string} text */
+/**
+ * A very long text would hold up the page, so its end is shown only when asked for.
+ * @param {?string} text
+ * @returns {string | HTMLElement}
+ */
 export function clipped(text) {
   const whole = String(text ?? "");
   const more = whole.length - MAX_SHOWN_CHARACTERS;
-  return more > 0 ? `${whole.slice(0, -more)}\n… and ${plural(more, "more character")}` : whole;
+  if (more <= 0) return whole;
+  const label = `Show ${plural(more, "more character")}`;
+  const show = button(label, () => start.replaceWith(whole), { look: "quiet" });
+  const start = tag("span", {}, whole.slice(0, -more), "…\n", show);
+  return start;
 }
 
 /**
