@@ -7,6 +7,10 @@ local TEST = 'import { add } from "#calc"; import same from "same"; "a@b".split(
 local function kept(name, before, after, others)
   local old = tables.merge({ [name] = before, ["calc.test.js"] = TEST }, others or {})
   local site = {
+    hidden = { "hidden.test.js" },
+    read_hidden = function()
+      return 'import { equal } from "chai";'
+    end,
     list_before = function()
       return tables.sorted_keys(old)
     end,
@@ -34,7 +38,7 @@ describe("of tsconfig.json, the checks' copy", function()
     local paths = '"paths": { "@/*": ["src/*"] }'
     assert.matches('"paths":{"@/*":["./src/*"]}', with(paths), 1, true)
     assert.is_nil(with(paths, { ["base.json"] = '{ "compilerOptions": { "paths": {} } }' }))
-    for _, key in ipairs({ "#calc", "#*", "*", "sa*", "./calc.js", "\\u0023calc" }) do
+    for _, key in ipairs({ "#calc", "chai", "#*", "*", "sa*", "./calc.js", "\\u0023calc" }) do
       assert.is_nil(with(('"paths": { "%s": ["./stub.js"] }'):format(key)), key)
     end
   end)

@@ -12,7 +12,7 @@ local tables = require("agentrun.base.tables")
 local compilers = {}
 
 ---@class compilers.Context
----@field is_used fun(pattern: string): boolean in any file of the old tree
+---@field is_used fun(pattern: string): boolean in any file of the old tree, or a hidden test
 ---@field plugins table<string, true> the names under which Vite's own plugins are imported
 
 --- Gives a value's new text, or nothing if the old one stays.
@@ -245,6 +245,18 @@ local function empty_file(site, name, after, is_setting)
   return not displaced and start .. " {}\n" or nil
 end
 
+---@param site evidence.Site
+---@param pattern string
+---@return boolean
+local function is_mentioned(site, pattern)
+  local found = tables.find(site.hidden, function(file)
+    return (site.read_hidden(file) or ""):find(pattern)
+  end) or tables.find(site.list_before(), function(file)
+    return (site.read(file, "before") or ""):find(pattern)
+  end)
+  return found ~= nil
+end
+
 --- A compiler's settings as they were, but for the changes that the product may need.
 ---@param site evidence.Site
 ---@param change original.Change
@@ -267,10 +279,7 @@ function compilers.for_product(site, change)
   end
   local imports, plugin_names = imports_of(before, after)
   local function is_used(pattern)
-    return nil
-      ~= tables.find(site.list_before(), function(file)
-        return (site.read(file, "before") or ""):find(pattern)
-      end)
+    return is_mentioned(site, pattern)
   end
   local merged = compiler.rule(old, new, { is_used = is_used, plugins = plugin_names })
   return merged and imports .. before:sub(1, start - 1) .. merged .. before:sub(start + #old.text)
