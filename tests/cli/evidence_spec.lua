@@ -381,26 +381,18 @@ describe("run.tests", function()
   end)
 end)
 
-describe("a check that hangs on other forms", function()
-  --- The old code hangs. The timeout is longer than the wait for a run.
-  local function run_with(script, old_add)
-    local arguments = { "--check=true", "--check", CHECK, "--check-timeout=200s" }
-    return (run_on(SOUND .. old_add, "sed -i '$d' calc.sh; " .. script, arguments))
-  end
+describe("a check that prints nothing", function()
+  --- The timeout is longer than the wait for a run, and allows the shortest silence: 10 seconds.
+  local ARGUMENTS = { "--check", CHECK, "--check-timeout=200s" }
 
-  it("is not waited for until its timeout", function()
-    local run = run_with("touch new", "add() { sleep 1000; }\n")
-    assert.equal("proved", evidence_of(run)[1])
-  end)
-
-  it("has not passed in its old form", function()
+  it("has not passed in its old form, and is not waited for until its timeout", function()
     local script =
       "echo 'double() { sleep 1000; }' >>calc.sh; sed -i /^check.doubles/d test/calc.sh"
-    assert.equal("tests_changed", run_with(script, "\n"):expect(5).ending.reason)
+    assert.equal("tests_changed", run_on(SOUND, script, ARGUMENTS):expect(5).ending.reason)
   end)
 
-  it("is waited for while it prints", function()
-    local slow = "for _ in 1 2 3 4 5 6 7 8 9 10 11 12; do sleep 1; echo '#'; done\n"
-    assert.equal("held", evidence_of(run_with("", slow))[1])
+  it("is waited for on the old tree, however soon the agent's code exits", function()
+    local run = run_on("sleep 12\n" .. BROKEN, "echo 'exit 0' >calc.sh", ARGUMENTS)
+    assert.matches("ran none of its tests", run:expect(1).ending.detail)
   end)
 end)

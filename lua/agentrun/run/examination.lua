@@ -75,25 +75,6 @@ local function those_of(policies, are_last)
   end)
 end
 
---- Gives each check's run as delivered. It runs ahead while the old tree's results are awaited,
---- since a later check's time may be what ends that wait.
----@param run agentrun.RunState
----@param forms agentrun.Forms
----@param entries agentrun.Entry[]
----@param awaited async.Future
----@return fun(): agentrun.Entry?, agentrun.Tried
-local function try_each(run, forms, entries, awaited)
-  local tried, given = {}, 0
-  return function()
-    given = given + 1
-    while entries[#tried + 1] and not (tried[given] and awaited.done) do
-      table.insert(tried, forms:try_delivered(entries[#tried + 1]))
-      run.stop:check()
-    end
-    return entries[given], tried[given]
-  end
-end
-
 --- Runs every check, whatever the earlier ones said, and then the policies. The operator's come
 --- first, before a project's can change what they see.
 ---@param run agentrun.RunState
@@ -113,11 +94,13 @@ function examination.hold(run, checkout, policies)
   local entries = tables.concat(checks.share(given, false), checks.share(given, true))
   local started <close> = trials.new(run, checkout.forms, entries)
   -- The checks on the old tree may still be running, and these need not wait for them to start.
-  local inquiry, begun = async.later(function()
+  local inquiry = async.later(function()
     return entries[1] and evidence.begin(site_of(run, checkout.forms, started), entries)
   end)
   for _, are_projects in ipairs({ false, true }) do
-    for entry, tried in try_each(run, checkout.forms, checks.share(given, are_projects), begun) do
+    for _, entry in ipairs(checks.share(given, are_projects)) do
+      local tried = checkout.forms:try_delivered(entry)
+      run.stop:check()
       inquiry():add(entry, tried)
       judge.report(case, tried.result, entry.layer, judging.advice_for(tried))
       if entry == entries[#entries] then

@@ -35,7 +35,7 @@ function Trials:try_all(form)
   local results = {}
   for _, entry in ipairs(self.entries) do
     if not (self.is_closed or self.run.stop.halted.done) then
-      results[entry] = form:try(entry, { silence = self.forms:patience_with(entry).on_others })
+      results[entry] = form:try(entry, { silence = self.forms:silence_of(entry) })
     end
   end
   return results

@@ -22,7 +22,6 @@ local form = {}
 
 ---@class forms.Try
 ---@field silence? async.Future as in checks.Limits
----@field on_end? fun(tried: agentrun.Tried) is called before any file is put back
 ---@field may_remake? fun(name: string): boolean is asked of a judged file that it has changed
 
 --- Runs a check. If it changes a judged file, it has failed, and the file is put back.
@@ -36,9 +35,6 @@ function form.try_in(run, place, entry, options)
   local root = confined.guarded.layout.work_root
   local watch = rewrites.watch(root, place.judged)
   local tried = judging.try(run, confined, entry, "check", options.silence)
-  if options.on_end then
-    options.on_end(tried)
-  end
   local keep_in = place.name_keeper and place.name_keeper()
   local rewritten = watch:put_back(function(name)
     -- What is protected is the audit's to report.

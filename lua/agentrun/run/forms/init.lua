@@ -48,7 +48,7 @@ local forms = {}
 ---@field package original project.Original
 ---@field package hidden original.Judged
 ---@field package befores table<agentrun.Entry, async.Future> each gives a Tried, or nil and why not
----@field package patience table<agentrun.Entry, forms.Patience> in this attempt
+---@field package silences table<agentrun.Entry, async.Future> in this attempt
 ---@field package opened agentrun.Form[]
 ---@field package folders integer how many it has made
 ---@field package delivery? original.Delivery
@@ -165,11 +165,26 @@ function Forms:open(request)
   end)
 end
 
+--- Gives for how many milliseconds a check may print nothing on a mixed form, if that gets known.
 ---@param entry agentrun.Entry
----@return forms.Patience
-function Forms:patience_with(entry)
-  self.patience[entry] = self.patience[entry] or patience.new(self.run.config.values.check_timeout)
-  return self.patience[entry]
+---@return async.Future
+function Forms:silence_of(entry)
+  self.silences[entry] = self.silences[entry] or async.future()
+  return self.silences[entry]
+end
+
+---@package
+---@param entry agentrun.Entry
+---@param delivered agentrun.Tried
+function Forms:limit_silence(entry, delivered)
+  local silence, before = self:silence_of(entry), self.befores[entry]
+  async.spawn(function()
+    local old = before and before:await()
+    local limit_ms = patience.limit(self.run.config.values.check_timeout, delivered, old)
+    if limit_ms then
+      silence:resolve(limit_ms)
+    end
+  end)
 end
 
 --- Starts the checks on the old tree, and waits for them unless they can run beside the agent.
@@ -192,7 +207,7 @@ function Forms:run_before()
       local old <close> = self:open({})
       local watch = rewrites.watch(old.confined.guarded.layout.work_root, old.judged)
       for _, entry in ipairs(entries) do
-        local tried = old:try(entry, { silence = self:patience_with(entry).on_old_tree })
+        local tried = old:try(entry, {})
         self.original.outputs = watch.stamps:added()
         self.befores[entry]:resolve(tried)
       end
@@ -226,8 +241,7 @@ function Forms:note_delivery(measured)
   if self.with_hidden then
     self.with_hidden:close()
   end
-  self.delivered, self.with_hidden = nil, nil
-  self.patience = self.delivery and {} or self.patience
+  self.delivered, self.with_hidden, self.silences = nil, nil, {}
   self.delivery = must("keep the changes", self.original.delivery, self.original, measured, folder)
 end
 
@@ -287,14 +301,11 @@ function Forms:try_delivered(entry)
     return true
   end
   local options = {
-    on_end = function(tried)
-      self:patience_with(entry):learn(tried, self.befores[entry])
-    end,
     may_remake = function(name)
       return self:is_added_output(name)
     end,
   }
-  return must("run the checks", function()
+  local tried = must("run the checks", function()
     if next(self.hidden) and not self.run.config.values.clean_checks then
       self.with_hidden = self.with_hidden or self:open({ keeps = all })
       return self.with_hidden:try(entry, options)
@@ -302,6 +313,8 @@ function Forms:try_delivered(entry)
     self.delivered = self.delivered or self:place_of_delivery()
     return form.try_in(self.run, self.delivered, entry, options)
   end)
+  self:limit_silence(entry, tried)
+  return tried
 end
 
 function Forms:close()
@@ -331,7 +344,7 @@ end
 function forms.new(run, site)
   local guarded, asked = site.agent.guarded, drafting.selection(run.config)
   local self = setmetatable({ run = run, site = site, befores = {}, opened = {} }, Forms)
-  self.folders, self.patience, self.runs_beside = 0, {}, are_apart(run, site.agent)
+  self.folders, self.silences, self.runs_beside = 0, {}, are_apart(run, site.agent)
   local selection = {
     parent = guarded.layout.draft,
     except = { host.state_folder },
