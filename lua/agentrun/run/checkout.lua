@@ -393,7 +393,10 @@ function Checkout:keep_original()
     end,
     own_paths = function()
       if self.run.turn:company() then
-        return function() end -- What changes during a check may be the other agent's work.
+        -- What changes during a check may be the other agent's work.
+        return function()
+          return false
+        end
       end
       return self:own_paths()
     end,

@@ -61,8 +61,10 @@ function Sparing:spare_head(repository)
   self.reasons[repository.git_dir .. "/HEAD"] = MOVED
   for _, step in ipairs(assert(self.record.steps)) do
     local name = paths.relative(step.path, repository.git_dir)
-    for _, pattern in ipairs(name and WITH_HEAD or {}) do
-      self.reasons[step.path] = self.reasons[step.path] or name:find(pattern) ~= nil or nil
+    for _, pattern in ipairs(WITH_HEAD) do
+      if name and name:find(pattern) then
+        self.reasons[step.path] = self.reasons[step.path] or true
+      end
     end
   end
 end
