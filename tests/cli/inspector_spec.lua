@@ -60,6 +60,7 @@ describe("the inspector's views", function()
       assert.truthy(report:find(part, 1, true), part)
     end
 
+    assert.truthy(session.server:ok("GET", "/openapi.json").paths["/v1/sessions/{id}/view"].get)
     assert.equal(401, session.server:refusal("GET", session.path .. ending, nil, ANONYMOUS))
     for _, query in ipairs({ "", "event=1", "event=999", "run=999&event=" .. at["end"] }) do
       assert.equal(404, session.server:refusal("GET", session.path .. "/view?" .. query))
