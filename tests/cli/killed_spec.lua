@@ -4,6 +4,7 @@ local git = require("support.git")
 local probe = require("support.probe_agent")
 local process = require("support.process")
 local shell = require("support.shell")
+local workdir = require("support.workdir")
 
 local SECRET = "tok-4f9a1c7e2b8d6035"
 local WAIT = [[; say '{"usage":{"input_tokens":1}}'; sleep 100]]
@@ -123,9 +124,61 @@ describe("a run that is killed on a draft", function()
     assert.equal("b  +0 -0\nc  +1 -0\n2 files  +1 -0\n", command("diff", "--stat"):expect(0).stdout)
   end)
 
+  it("keeps its draft if the patch has no place for a file", function()
+    kill_at("usage", "truncate -s 65M big" .. WAIT, { "--copy" })
+    local draft = command("diff"):expect(0).stderr:match("no place for big; take that from (%S+)")
+    command("exec", "--", "true"):expect(0)
+    assert.is_true(fs.exists(draft .. "/big"))
+  end)
+
   it("keeps its draft only for as long as its record lasts", function()
     shell.run("rm", "-r", kill_at("usage", "touch b" .. WAIT, { "--copy" }))
     command("exec", "--", "true"):expect(0)
+    wait_for_empty_tmp()
+  end)
+end)
+
+describe("a run whose commit is taken away meanwhile", function()
+  --- The agent edits `src/old`, of which the snapshot has no copy, while the user runs a script.
+  local function run_beside(users, arguments)
+    if not require("agentrun.core.tree").open(tmp):stamps_writes() then
+      return pending("the temp folder's file system does not stamp every write")
+    end
+    -- Writing the last file takes git past the tick in which it wrote the others.
+    git.commit(cwd, { ["src/old"] = "first\n", ["z/last"] = ("z"):rep(16 << 20) })
+    local gate = fs.temp_dir()
+    local script = [[echo new >>src/old; say '{"usage":{"input_tokens":1}}'
+      until [ -e %s/go ]; do sleep 0.02; done]]
+    arguments = { "--setup=sleep 0.1", "--allow-write", gate, table.unpack(arguments) }
+    local job = probe.start(script:format(gate), arguments, options())
+    job:wait_for("usage")
+    workdir.sh(cwd, ("%s; touch %s/go"):format(users, gate))
+    return job:wait()
+  end
+
+  for _, option in ipairs({ "--branch=work", "--revision=HEAD" }) do
+    it("is measured against the checkout's files, with " .. option, function()
+      run_beside("rm -rf .git", { "--copy", option })
+      assert.matches("\n first\n+new\n", command("diff"):expect(0).stdout, 1, true)
+      wait_for_empty_tmp()
+    end)
+  end
+
+  it("keeps and names its draft if those differ too, until the commit is back", function()
+    local saved = fs.temp_dir() .. "/saved"
+    local users = ("git clone -q --bare . %s; git reset -q --hard HEAD^; "):format(saved)
+      .. "git reflog expire --expire=now --all; git gc -q --prune=now"
+    local run = run_beside(users, { "--branch=work" }):expect(1)
+    assert.matches("fetch it again", run.ending.detail)
+    local draft = run.stderr:match("is kept in (%S+);")
+    command("exec", "--", "true"):expect(0)
+    assert.matches("its files are in", command("diff"):expect(1).stderr)
+    assert.equal("first\nnew\n", fs.read(draft .. "/src/old"))
+
+    git.run(cwd, "pull", "-q", saved, "main")
+    assert.matches("did not pass", command("apply", "--branch=work"):expect(1).stderr)
+    command("apply", "--branch=work", "--yes"):expect(0)
+    assert.equal("first\nnew", git.run(cwd, "show", "work:src/old"))
     wait_for_empty_tmp()
   end)
 end)

@@ -139,6 +139,13 @@ function Scratch:outlive_kill_with(name)
   fs.symlink(name, path.join(self.path, KEEP))
 end
 
+--- Leaves the folder for as long as that file is there.
+---@param name string
+function Scratch:keep_with(name)
+  self.kept = true
+  self:outlive_kill_with(name)
+end
+
 --- A helper that removes it shares the lock, so that no sweep does the same work meanwhile.
 function Scratch:clear()
   if self.is_bulky and not (self.kept or self.remover) then

@@ -38,6 +38,7 @@ local project = {}
 ---@field undo? undo.Recording
 ---@field before? project.Before if the work began in an earlier run
 ---@field context project.Context
+---@field is_kept? boolean its snapshot stays in the store, for `project.reopen`
 ---@field package latest? project.Changes
 ---@field package remade? table<string, integer> the inodes of the git folders that were put back
 ---@field excused table<string, string> the stamps of the new files that are no change
@@ -144,7 +145,7 @@ end
 
 function Baseline:close()
   self.snapshot:close()
-  if not self.undo then
+  if not (self.undo or self.is_kept) then
     fs.remove_tree(self.snapshot.folder)
   end
 end

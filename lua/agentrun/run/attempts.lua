@@ -107,6 +107,9 @@ function Attempts:prepare_next()
   self.driver:take(job, self.checkout.confined)
   run.stop:check()
 
+  if self.checkout.note then
+    self.checkout.note:reopen()
+  end
   run.findings:forget_checks()
   local message = ("attempt %d of %d"):format(self.number, run.config.values.attempts)
   run.log:notice("info", "attempt", message)

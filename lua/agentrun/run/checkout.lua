@@ -20,9 +20,9 @@ local forms = lazy_require("agentrun.run.forms")
 local frozen_drafts = lazy_require("agentrun.project.draft.frozen")
 local history = lazy_require("agentrun.run.history")
 local judging = lazy_require("agentrun.run.judging")
-local rescue_notes = lazy_require("agentrun.run.rescue.note")
 local pristine = lazy_require("agentrun.project.draft.pristine")
 local project = lazy_require("agentrun.project")
+local rescue_notes = lazy_require("agentrun.run.rescue.note")
 
 local checkout = {}
 
@@ -34,6 +34,7 @@ local SEED = "checks-seed"
 ---@field confined agentrun.RunSandbox the agent's
 ---@field forms agentrun.Forms once the setup is over, if `forms.are_needed`
 ---@field masked_patch_path? string|false false while the agent's changes are unknown
+---@field note? rescue.Writer while the agent works in a draft
 ---@field package run agentrun.RunState
 ---@field package needs agentrun.SandboxNeeds
 ---@field package programs string[]
@@ -42,7 +43,6 @@ local SEED = "checks-seed"
 ---@field package is_prepared? boolean the setup is over, and the baseline is the agent's
 ---@field package patch_path? string unmasked
 ---@field package history_failure? string
----@field package note? rescue.Writer
 ---@field package checks_folder? string
 ---@field package checks_confined? agentrun.RunSandbox
 ---@field package clean_draft? project.Draft
@@ -373,7 +373,7 @@ end
 function Checkout:prepare_rescue(job)
   local guarded = self.confined.guarded
   if guarded.layout.draft and self.run.history and not self.history_failure then
-    self.note = rescue_notes.begin(self.run, job, guarded, assert(self.baseline).context.store)
+    self.note = rescue_notes.begin(self.run, job, guarded, (assert(self.baseline)))
   end
 end
 
@@ -528,9 +528,6 @@ end
 function Checkout:start_over()
   local confined, root = self.confined, self.scratch.path
   failure.unless("protected", assert(self.baseline):excuse_new_files())
-  if self.note then
-    self.note:reopen(assert(self.baseline).excused)
-  end
   for _, name in ipairs({ "checks", "clean", "clean-checks" }) do
     failure.unless("sandbox", fs.remove_tree(path.join(root, name)))
   end

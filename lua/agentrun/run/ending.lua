@@ -176,6 +176,9 @@ function ending.conclude(run)
   end
   -- A signal that has arrived may be the cause of what went wrong, so it must be seen first.
   async.sleep(0)
+  if run.checkout and run.checkout.note then
+    run.checkout.note:conclude(run)
+  end
   run.ledger:close()
   run.publisher:settle()
   local patch_target = open_remaining_outputs(run)

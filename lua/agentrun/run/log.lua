@@ -63,6 +63,14 @@ function Log:notice(level, code, message)
   self:emit("notice", { level = level, code = code, message = message })
 end
 
+--- A warning that is to be seen whatever the format.
+---@param code string
+---@param message string
+function Log:warn(code, message)
+  self:notice("warning", code, message)
+  self:stderr(("agentrun: %s\n"):format(message))
+end
+
 --- A run has several proxies, and reports each decision once.
 ---@param decision { host: string, port: integer, allowed: boolean, reason?: string }
 function Log:connection(decision)

@@ -6,7 +6,7 @@ local tree = require("agentrun.core.tree")
 describe("what a snapshot saves of a checkout", function()
   local function to_save(header, written_ns)
     local root = git.repository({ same = "1\n", edited = "1\n", [".gitignore"] = "out\n" })
-    local origin = pristine.note(root, fs.temp_dir() .. "/blank", "sha1")
+    local origin = pristine.note({ root = root, of = root }, fs.temp_dir() .. "/blank", "sha1")
     origin.written_ns = written_ns or math.maxinteger
     fs.populate(root, { edited = "22\n", new = "" })
     local opened <close> = assert(tree.open(root))

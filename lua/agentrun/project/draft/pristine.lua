@@ -1,5 +1,6 @@
 --- The files that are still as a draft's checkout wrote them. A snapshot need not hold those: git
 --- writes them again, in the same way, from the user's objects and a copy of that checkout's index.
+local alternates = require("agentrun.project.git.alternates")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
@@ -16,10 +17,13 @@ local need = failure.need
 local pristine = {}
 
 local SECOND_NS = 1000000000
+local MAX_LEARNED_BYTES = 64 << 20
+local LOST = "the commit that the work began from cannot be read in %s (%s); fetch it again"
 
 --- Plain data, so that it can outlive the run.
 ---@class draft.Origin
 ---@field root string the draft's
+---@field of string the user's checkout
 ---@field folder string a blank repository with the index, which no agent sees
 ---@field hash core.HashName
 ---@field written_ns integer when git wrote that index
@@ -32,17 +36,22 @@ local Pristine = {}
 Pristine.__index = Pristine
 
 --- Call it straight after the checkout. Raises a failure.
----@param root string
+---@param draft project.Draft
 ---@param folder string
 ---@param hash core.HashName
 ---@return draft.Origin
-function pristine.note(root, folder, hash)
-  local name = root .. "/.git/index"
+function pristine.note(draft, folder, hash)
+  local name = draft.root .. "/.git/index"
   local status = need(fs.lstat(name))
   local index <close> = need(io.open(name, "rb"))
   need(files.write_atomic(git.make_blank(folder, hash) .. "/index", index))
-  local written_ns = status.modified_s * SECOND_NS + status.modified_fraction_ns
-  return { root = root, folder = files.resolve(folder), hash = hash, written_ns = written_ns }
+  return {
+    root = draft.root,
+    of = draft.of,
+    folder = files.resolve(folder),
+    hash = hash,
+    written_ns = status.modified_s * SECOND_NS + status.modified_fraction_ns,
+  }
 end
 
 --- Raises a failure.
@@ -86,6 +95,20 @@ function Pristine:to_save(folder, header)
   return names
 end
 
+--- For when the user's objects are gone: their checkout may still have the same files. git takes
+--- one only if its id is that in the index.
+---@package
+---@param tools git.Tools
+---@param names string[]
+function Pristine:learn_from_checkout(tools, names)
+  for _, name in ipairs(names) do
+    local text = files.read_beneath(self.origin.of, name, MAX_LEARNED_BYTES)
+    if text then
+      tools:run(git.command(self.origin.folder, { "hash-object", "-w", "--stdin", stdin = text }))
+    end
+  end
+end
+
 --- Has git write files again, and gives the folder in which they lie.
 ---@package
 ---@param names string[] from the draft's root
@@ -93,15 +116,20 @@ end
 function Pristine:write(names)
   local blank, repository = self.origin.folder, self.context.repository
   local folder = blank .. "/files"
-  need(repository, self.context.workdir .. " is no longer in a repository")
+  local lender = repository and alternates.quote(repository.common_dir .. "/objects")
   need(files.make_folders(folder))
   local tools <close> = git.tools(self.context.open_box, { write = { blank } })
   -- stylua: ignore
-  tools:run(git.command(blank, {
+  local command = git.command(blank, {
     "-C", folder, "--work-tree=.", "checkout-index", "--force", "-z", "--stdin",
-    env = { GIT_OBJECT_DIRECTORY = assert(repository).common_dir .. "/objects" },
+    env = { GIT_ALTERNATE_OBJECT_DIRECTORIES = lender },
     stdin = table.concat(names, "\0") .. "\0",
-  }))
+  })
+  if not tools:try(command) then
+    self:learn_from_checkout(tools, names)
+    local _, message = tools:try(command)
+    need(not message, LOST:format(self.origin.of, message))
+  end
   return folder
 end
 

@@ -104,7 +104,7 @@ local function check_out(job, location, commit, root)
   end
   read_tree("-um")
   if root == job.draft.root then
-    job.draft.origin = pristine.note(root, job.context.store .. "/pristine.git", hash)
+    job.draft.origin = pristine.note(job.draft, job.context.store .. "/pristine.git", hash)
   end
   local index = indexes.of({ root = root, git_dir = git_dir, common_dir = git_dir })
   local names, copier = index:paths(), job.draft.copier

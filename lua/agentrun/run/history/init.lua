@@ -124,11 +124,11 @@ function history.inspect(id)
   return past
 end
 
---- Whether a killed run has left work in its draft that the record lacks.
+--- Whether a run has left work in its draft that the record lacks.
 ---@param past agentrun.PastRun
 ---@return boolean
 function history.needs_rescue(past)
-  return past.status == "killed" and fs.stat(path.join(past.folder, history.DRAFT)) ~= nil
+  return past.status ~= "running" and fs.stat(path.join(past.folder, history.DRAFT)) ~= nil
 end
 
 --- The run with this id, or with an id that begins or ends so. Without one, the newest run.

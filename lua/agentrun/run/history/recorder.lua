@@ -173,7 +173,6 @@ end
 ---@package
 function Recorder:finish()
   local undo, values = self.undo, self.run.config.values
-  os.remove(path.join(self.folder, history.DRAFT))
   local shared =
     tables.set({ path.join(self.folder, before.FOLDER), undo and undo.snapshot.folder })
   self.summary.bytes = prune.size_of(self.folder, shared) + (undo and undo.written_bytes or 0)

@@ -1,5 +1,5 @@
--- Completes the record of a run that was killed on a draft: its patch, its commit, its transcript.
--- Nothing is judged, so the run stays `killed`.
+-- Completes the record of a run that has left its draft unmeasured: its patch, its commit, its
+-- transcript. Nothing is judged, so the run's status stays.
 
 local baselines = require("agentrun.run.baseline")
 local bases = require("agentrun.project.merge.bases")
@@ -87,6 +87,7 @@ end
 ---@param past agentrun.PastRun
 ---@param note rescue.Note
 ---@param redactor agentrun.Redactor
+---@return string[] lacking the changed files that only the draft has
 local function save_work(past, note, redactor)
   local excused = {}
   for _, file in ipairs(note.excused) do
@@ -116,6 +117,7 @@ local function save_work(past, note, redactor)
       tell(message .. "; it is kept as a patch")
     end
   end
+  return works.is_kept(past.folder) and {} or measured.omitted
 end
 
 ---@param past agentrun.PastRun
@@ -143,14 +145,17 @@ local function rescue(past, link)
   if scratch and fs.lstat(link) then
     local note = notes.read(scratch.path)
     local redactor = redact.new({}, note.secrets)
-    if not note.is_measured then
-      save_work(past, note, redactor)
-    end
+    local lacking = note.is_measured and {} or save_work(past, note, redactor)
     if not handover.read(past) then
       save_session(past, note, redactor)
     end
-    os.remove(link)
-    scratch:release()
+    if lacking[1] then
+      local names = table.concat(tables.collect(lacking, quote), ", ")
+      tell(("the patch has no place for %s; take that from %s"):format(names, note.workdir))
+    else
+      os.remove(link)
+      scratch:release()
+    end
   end
   return (need(history.inspect(past.id)))
 end

@@ -1,5 +1,5 @@
--- What a run on a draft notes as it goes, so that its work can be measured if it is killed. The
--- note lies in the temp folder, which the record links to and so keeps from being swept.
+-- What a run on a draft notes as it goes, so that its work can be measured later if it is killed or
+-- cannot measure. The note lies in the temp folder, which the record links to and so keeps.
 
 local exact_json = require("agentrun.project.exact_json")
 local failure = require("agentrun.base.failure")
@@ -15,6 +15,7 @@ local notes = {}
 
 local VERSION = 1
 local FILE = "rescue.json"
+local KEPT = "the work was not measured, and is kept in %s; agentrun diff %s tries again"
 
 ---@class rescue.Note
 ---@field store string which holds the snapshot
@@ -35,8 +36,9 @@ local FILE = "rescue.json"
 
 ---@class rescue.Writer
 ---@field package note rescue.Note
----@field package folder string
+---@field package scratch agentrun.Scratch
 ---@field package record agentrun.Recorder
+---@field package baseline project.Baseline
 local Writer = {}
 Writer.__index = Writer
 
@@ -44,33 +46,47 @@ Writer.__index = Writer
 function Writer:update(fields)
   self.note = tables.merge(self.note, fields)
   local saved, message =
-    files.write_atomic(path.join(self.folder, FILE), exact_json.encode(self.note))
+    files.write_atomic(path.join(self.scratch.path, FILE), exact_json.encode(self.note))
   if not saved then
     self.record:complain(message)
   end
 end
 
---- For another attempt.
----@param excused table<string, string> stamps by path
-function Writer:reopen(excused)
+--- Call it once another attempt is sure to begin.
+function Writer:reopen()
+  local excused = self.baseline.excused
   local listed = tables.collect(tables.sorted_keys(excused), function(name)
     return { path = name, stamp = excused[name] }
   end)
   self:update({ is_measured = false, excused = listed })
 end
 
+--- Call it as the run ends. A draft whose work the record lacks stays.
+---@param run agentrun.RunState
+function Writer:conclude(run)
+  local link = path.join(self.record.folder, history.DRAFT)
+  if self.note.is_measured then
+    os.remove(link)
+  else
+    self.baseline.is_kept = true
+    self.scratch:keep_with(link)
+    run.log:warn("history", KEPT:format(self.note.workdir, run.id))
+  end
+end
+
 ---@param run agentrun.RunState
 ---@param job agentrun.Job
 ---@param guarded agentrun.GuardedWorkdir a draft
----@param store string
+---@param baseline project.Baseline
 ---@return rescue.Writer
-function notes.begin(run, job, guarded, store)
+function notes.begin(run, job, guarded, baseline)
   local layout, scratch, recorder = guarded.layout, guarded.scratch, assert(run.history)
   local draft = assert(layout.draft)
-  local self = setmetatable({ note = {}, folder = scratch.path, record = recorder }, Writer)
+  local fields = { note = {}, scratch = scratch, record = recorder, baseline = baseline }
+  local self = setmetatable(fields, Writer)
   self:update({
     version = VERSION,
-    store = store,
+    store = baseline.context.store,
     workdir = layout.work_root,
     root = recorder:patch_root(),
     overlaid = tables.collect(draft.overlaid, function(folder)
