@@ -237,6 +237,15 @@ describe("undo", function()
     end)
   end
 
+  it("links to no other name that has been rewritten since, whatever its time says", function()
+    local folder = fs.temp_dir({ a = "1" })
+    workdir.sh(folder, "ln a b; touch -r a time")
+    local undo = recorded(folder, "rm a")
+    workdir.sh(folder, "printf 2 >b; touch -r time b")
+    carry_out(undo)
+    assert.equal("1", fs.read(folder .. "/a"))
+  end)
+
   it("leaves the user's work in another worktree alone", function()
     local main, linked = workdir.dirty_repository(), fs.temp_dir() .. "/linked"
     git.run(main, "worktree", "add", "--quiet", "-b", "mine", linked)

@@ -129,11 +129,24 @@ function Applier:make_draft(move, draft)
   end
 end
 
+--- A name that still has the file that is to come back. Its size and time could have been forged.
+---@param move undo.Move
+---@return string?
+function Applier:intact_twin(move)
+  local before, twin = assert(move.before), move.twin
+  local is_intact = twin
+    and before.content
+    and self.reader:equals(before.content, self.disk, twin)
+    and (not before.attributes or before.attributes == self.disk:try("attributes", twin))
+  return is_intact and twin or nil
+end
+
 --- The names that one file had become names of one file again.
 ---@param move undo.Move
 function Applier:restore(move)
   local folder, identity = assert(paths.parent(move.path)), states.identity(assert(move.before))
-  local draft, twin = paths.join(folder, plans.DRAFT), move.twin or self.restored[identity]
+  local draft = paths.join(folder, plans.DRAFT)
+  local twin = self.restored[identity] or self:intact_twin(move)
   self:provide_folder(folder)
   self.disk:try("remove", draft)
   if not (twin and link_back(twin, draft)) then
