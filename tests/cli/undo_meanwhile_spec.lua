@@ -70,6 +70,19 @@ for _, backend in ipairs({ "bubblewrap", "landlock" }) do
   end)
 end
 
+describe("a commit whose reflog lines the Landlock broker has not seen", function()
+  it("is listed as the user's, and goes with --force", function()
+    local script = "mv .git/logs .git/old; cp -r .git/old .git/new; "
+      .. AGENTS_COMMIT:gsub("git", "git -c core.logAllRefUpdates=false")
+      .. '; cd .git/new; echo "$(git rev-parse HEAD^ HEAD | xargs) A <a@example.com> 1 +0000" '
+      .. "| tee -a HEAD refs/heads/main; cd ..; mv new logs; WAIT"
+    local cwd, run = after_a_run("landlock", script, "true")
+    assert.matches("are yours.*theirs", run("undo", "--dry-run"):expect(0).stdout)
+    run("undo", "--force"):expect(0)
+    assert.equal("Start", subjects(cwd))
+  end)
+end)
+
 describe("the user's edit during a run", function()
   it("stays where the agent could not write, unless it is forced", function()
     local script, users = "echo agent >theirs; WAIT", "echo user >docs/page"

@@ -81,6 +81,7 @@ function GuardedWorkdir:audit(run)
     local detail = "a protected path was written: "
       .. self.layout:as_shown(table.concat(found, ", "))
     run.findings:add({ status = "failed", reason = "protected", detail = detail })
+    run.turn:note_repair()
   end
   -- Checks run the agent's code, and what they write is in no list of changes.
   if self.checked_since_ms and not run.findings:any() then

@@ -4,10 +4,10 @@
 local absence = require("agentrun.project.absence")
 local claims = require("agentrun.project.claims")
 local clocks = require("agentrun.run.clocks")
+local company = require("agentrun.project.undo.company")
 local failure = require("agentrun.base.failure")
 local lock = require("agentrun.base.lock")
 local path = require("agentrun.base.path")
-local records = require("agentrun.project.undo.record")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 
@@ -81,7 +81,7 @@ function turns.take(run)
   end)
   run.stop:check()
   for _, other in ipairs(claim.company or {}) do
-    failure.unless("setup", records.note_beside(other.record_folder, claim.who))
+    failure.unless("setup", company.note_beside(other.record_folder, claim.who))
   end
   return self
 end
@@ -104,7 +104,8 @@ function Turn:join(record_folder, prevents_all)
     or nil
   for _, other in ipairs(self.claim and self.claim.company or {}) do
     failure.unless("setup", prevents_all, CANNOT_JOIN:format(other.who))
-    failure.unless("setup", records.note_beside(record_folder, other.who))
+    failure.unless("setup", company.note_beside(record_folder, other.who))
+    failure.unless("setup", company.note_joined(record_folder, other.record_folder))
     self.untold = { "warning", JOINED:format(other.who) }
   end
 end
@@ -116,10 +117,17 @@ function Turn:take_company()
   end
 end
 
+--- Call it when an audit has found something, which a later run's snapshot may hold.
+function Turn:note_repair()
+  if self.shared_record then
+    company.note_repair(self.shared_record)
+  end
+end
+
 --- Who has worked beside this run, in words.
 ---@return string?
 function Turn:company()
-  return self.shared_record and records.beside(self.shared_record)
+  return self.shared_record and company.beside(self.shared_record)
 end
 
 --- Call it with each new snapshot.

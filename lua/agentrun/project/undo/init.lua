@@ -1,6 +1,7 @@
 --- Takes a run's changes back, or brings back what that took, from the run's record alone.
 local apply = require("agentrun.project.undo.apply")
 local authors = require("agentrun.project.undo.authors")
+local company = require("agentrun.project.undo.company")
 local disks = require("agentrun.project.disk")
 local failure = require("agentrun.base.failure")
 local files = require("agentrun.base.files")
@@ -21,11 +22,15 @@ local need = failure.need
 
 local undos = {}
 
+local PLANTED = "run %s, which this one joined, had written a protected path, and this undo could "
+  .. "bring that back; `agentrun undo %s` goes back to before it"
+
 ---@class undo.Undo
 ---@field id string the run's
 ---@field record undo.Record
 ---@field is_of_apply boolean it takes back an `apply`, in which nobody else had a hand
 ---@field beside? string who else worked in the workdir during the run
+---@field package planter? string a run that may have planted something in the snapshot
 ---@field was_cut_short boolean the run did not live to say what it had changed
 ---@field package folder string
 ---@field package open_box fun(workdir: string, paths: table): table?, string?
@@ -139,6 +144,9 @@ function Undo:plan(is_forced)
     end)
     local plan = plans.make(sparing.record, disk, reader, { id = self.id })
     plan.spared, plan.conflicts = sparing.spared, tables.concat(sparing.conflicts, plan.conflicts)
+    if self.planter then
+      table.insert(plan.conflicts, PLANTED:format(self.planter, self.planter))
+    end
     return plan
   end)
 end
@@ -282,7 +290,9 @@ function undos.open(run, open_box)
     local id = run.applied or run.id
     local self = { id = id, record = record, folder = folder, open_box = open_box }
     self.was_cut_short, self.is_of_apply = not record.steps, run.applied ~= nil
-    self.beside = not record.is_undone and records.beside(run.folder) or nil
+    if not record.is_undone then
+      self.beside, self.planter = company.beside(run.folder), company.planter(run.folder)
+    end
     if self.was_cut_short then
       add_steps(record, folder)
     end

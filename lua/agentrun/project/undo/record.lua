@@ -5,6 +5,8 @@
 ---   git/          git's folders just before the agent's commits arrived, if the user changed them
 ---   journal       the reflogs that the sandbox has added to, where it shares the user's git folder
 ---   beside        the runs that worked in the workdir at the same time, one on each line
+---   joined        the ids of those among them that were there first
+---   repaired      is there if an audit has taken back what was written to a protected path
 ---   kept-*/       what an undo or a redo has taken away
 ---   next.json     the record that an undo or a redo under way will leave
 ---   only-copy     is there while some file has no other copy than this
@@ -28,7 +30,7 @@ records.VERSION = 2
 records.NAME, records.NEXT = "record.json", "next.json"
 records.SNAPSHOT, records.GIT, records.JOURNAL = "snapshot", "git", "journal"
 
-local ONLY_COPY, BESIDE = "only-copy", "beside"
+local ONLY_COPY = "only-copy"
 
 --- A file, link or folder at one time. Only `mode` is always known.
 ---@class undo.State
@@ -172,25 +174,6 @@ function records.mark_only_copy(folder, is_only_copy)
   else
     os.remove(paths.join(folder, ONLY_COPY))
   end
-end
-
---- Notes that somebody works in the workdir while a run does. Other runs call it too.
----@param run_folder string
----@param who string
----@return true?, string?
-function records.note_beside(run_folder, who)
-  local file, message = io.open(paths.join(records.folder(run_folder), BESIDE), "ab")
-  if not file then
-    return nil, message
-  end
-  return files.fill(file, who .. "\n")
-end
-
----@param run_folder string
----@return string? who all of them, in words
-function records.beside(run_folder)
-  local text = files.read(paths.join(records.folder(run_folder), BESIDE))
-  return text and (text:gsub("\n$", ""):gsub("\n", " and "))
 end
 
 --- Whether removing a run's record might take the only copy of a file. Version 1 has no mark, but
