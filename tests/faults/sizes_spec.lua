@@ -193,6 +193,17 @@ describe("a session", function()
     assert.equal("talk\n", fs.read(large .. "/log/b"))
     assert.is_true(fs.exists(large .. "/log/a"))
   end)
+
+  it("that is too large stays only for as long as its run's record", function()
+    local options = { home = fs.temp_dir(), env = { TMPDIR = fs.temp_dir() } }
+    local run = probe.run('mkdir "$STATE/log"; truncate -s 513M "$STATE/log/a"', {}, options)
+    local kept = run:expect(0).stderr:match("larger than.* in (%S+);")
+    probe.run("true", {}, options):expect(0)
+    assert.is_true(fs.exists(kept))
+    assert(os.rename(options.home .. "/.local/state/agentrun", options.home .. "/gone"))
+    probe.run("true", {}, options):expect(0)
+    assert.is_false(fs.exists(kept))
+  end)
 end)
 
 describe("in a repository", function()

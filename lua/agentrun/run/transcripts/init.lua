@@ -13,13 +13,13 @@ local path = require("agentrun.base.path")
 local store = require("agentrun.run.transcripts.store")
 local tables = require("agentrun.base.tables")
 
-local rescue = lazy_require("agentrun.run.transcripts.rescue")
+local keep_oversized = lazy_require("agentrun.run.transcripts.oversized")
 
 local transcripts = {}
 
 local MAX_FILES = 10000
 local TOO_MANY = ("it has more than %d files"):format(MAX_FILES)
-local RESCUED = "its files are kept, with no secret masked, in %s; move what you need out of there"
+local KEPT = "its files are kept, with no secret masked, in %s; move what you need out of there"
 local WROTE_NONE = "%s wrote none of its files"
 
 ---@class agentrun.Transcript
@@ -205,15 +205,14 @@ function Transcript:save(id, log)
   id = id or assert(self.resumed)
   local saved, message = self:write(id)
   if message and (message == TOO_MANY or message:find(store.TOO_LARGE, 1, true)) then
+    local names, record = self:list(math.huge) or {}, self.run.history
     local kept, problem =
-      rescue(self.confined.state_folder, self:list(math.huge) or {}, self.project)
-    message = ("%s; %s"):format(message, kept and RESCUED:format(kept) or problem)
+      keep_oversized(self.confined.state_folder, names, self.project, record and record.folder)
+    message = ("%s; %s"):format(message, kept and KEPT:format(kept) or problem)
   end
   -- A runtime that stops early may have nothing to keep, and nobody has asked for it.
   if not (saved or self.is_in_history and message == WROTE_NONE:format(self.runtime)) then
-    local warning = "the session was not saved: " .. message
-    log:notice("warning", "session", warning)
-    log:stderr(("agentrun: %s\n"):format(warning))
+    log:warn("session", "the session was not saved: " .. message)
   end
   return saved and id
 end
@@ -422,12 +421,17 @@ end
 ---@param id? string as the runtime has named it
 ---@param redactor agentrun.Redactor
 ---@return string? id under which it can be resumed
+---@return string? message why there is none, if it had one
 function transcripts.rescue(whereabouts, run_id, id, redactor)
   local self = setmetatable(tables.merge(whereabouts), Transcript) --[[@as agentrun.Transcript]]
   self.root, self.redactor = folder_in_record(run_id), redactor
   self.patterns = compile(whereabouts.globs)
   self.own_id = id or self:newest_id() or self.resumed
-  return self.own_id and self:write(self.own_id) and self.own_id
+  if not self.own_id then
+    return nil
+  end
+  local saved, message = self:write(self.own_id)
+  return saved and self.own_id, message
 end
 
 return transcripts

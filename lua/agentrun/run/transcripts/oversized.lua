@@ -13,9 +13,10 @@ local need = failure.need
 ---@param top string the runtime's private folder
 ---@param names string[] the transcript's files in it
 ---@param project string its root
+---@param record_folder? string they stay for as long as this does, or else for good
 ---@return string? folder where they are now
 ---@return string? message
-return function(top, names, project)
+return function(top, names, project, record_folder)
   return failure.attempt("keep its files", function()
     local scratch <close> = need(scratches.create(project))
     local disk <close> = disks.open({})
@@ -26,7 +27,11 @@ return function(top, names, project)
       local to <close> = need(tree.open(folder))
       disk:call("hard_link", path.join(top, name), to, path.base(name))
     end
-    scratch:keep()
+    if record_folder then
+      scratch:keep_with(record_folder)
+    else
+      scratch:keep()
+    end
     return kept
   end)
 end
