@@ -12,6 +12,7 @@ local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local project = require("agentrun.project")
 local shortage = require("agentrun.base.shortage")
+local some_of = require("agentrun.base.text.some_of")
 local tables = require("agentrun.base.tables")
 
 local undos = lazy_require("agentrun.project.undo")
@@ -19,7 +20,6 @@ local undos = lazy_require("agentrun.project.undo")
 local baselines = {}
 
 local CHUNK_BYTES = 256 << 10
-local MAX_NAMED = 10
 local SECRET_ADVICE = "Take it out before you commit, or run agentrun undo."
 local DRAFT_SECRET_ADVICE = "Your files are untouched. Read agentrun diff, then start a new run."
 
@@ -28,13 +28,6 @@ local MAX_DELIVERED_FILE_BYTES = changes.MAX_PATCH_BYTES
 
 baselines.NO_ROOM = "%s. Nothing has started, since it could not be undone; make room in %s, "
   .. "set XDG_STATE_HOME to another folder, or pass --no-history"
-
----@param names string[]
----@return string
-local function some_of(names)
-  local more = #names > MAX_NAMED and (" and %d more"):format(#names - MAX_NAMED) or ""
-  return table.concat(names, ", ", 1, math.min(#names, MAX_NAMED)) .. more
-end
 
 ---@generic T
 ---@param value T?

@@ -13,6 +13,7 @@ local scratches = require("agentrun.base.scratch")
 local tables = require("agentrun.base.tables")
 
 local applying = lazy_require("agentrun.run.applying")
+local barriers = lazy_require("agentrun.run.barriers")
 local baselines = lazy_require("agentrun.run.baseline")
 local continuation = lazy_require("agentrun.run.continuation")
 local drafting = lazy_require("agentrun.run.drafting")
@@ -243,29 +244,10 @@ function Checkout:unsaved()
   end)
 end
 
---- Those of the unsaved paths that the agent cannot write.
 ---@package
 ---@return table<string, true>
 function Checkout:read_only_unsaved()
-  local confined = self.confined
-  return tables.set(tables.collect(self:unsaved(), function(name)
-    return confined.box.isolation.protected and not confined.plan.rules:opens(name) and name
-  end))
-end
-
---- The paths in the workdir under which the agent can write nothing.
----@package
----@return string[]
-function Checkout:closed_paths()
-  local rules = self.confined.box.isolation.protected and self.confined.plan.rules:list() or {}
-  return tables.collect(rules, function(rule)
-    return (rule.intent == "protect" or rule.intent == "hide")
-      and path.within(rule.path, self.run.config.work_root)
-      and not tables.find(rules, function(inner)
-        return inner.intent == "write" and path.within(inner.path, rule.path)
-      end)
-      and rule.path
-  end)
+  return barriers.read_only(self.confined, self:unsaved())
 end
 
 --- Where a sandbox is to note its work with git, for undo.
@@ -290,8 +272,9 @@ end
 function Checkout:begin_record(runtime, prompt)
   local record, baseline = self.run.history, self.baseline
   if baseline then
-    self.run.turn:join(assert(record).folder, self:prevents_all())
-    assert(baseline.undo):expect(self:closed_paths(), self.confined.box.keeps_journal)
+    self.run.turn:join(assert(record).folder, barriers.prevent_all(self.confined))
+    local closed = barriers.closed_paths(self.confined, self.run.config.work_root)
+    assert(baseline.undo):expect(closed, self.confined.box.keeps_journal)
     baselines.need_room(
       baseline:arm(self:read_only_unsaved(), self.confined.guarded.git.is_private)
     )
@@ -355,17 +338,6 @@ function Checkout:mark_start()
   end
   self.masked_patch_path, self.is_prepared = false, true
   run.turn:take_company()
-end
-
---- Whether the agent cannot write what is protected, so that the audit has nothing to put back.
----@package
----@return boolean
-function Checkout:prevents_all()
-  local box, guarded = self.confined.box, self.confined.guarded
-  return box.can.mount == true
-    and box.isolation.protected
-    and (guarded.git.is_private or not guarded.git.site)
-    and not guarded.branches:releases_any()
 end
 
 --- Call it before the agent starts: from now on, work in a draft outlives a kill.

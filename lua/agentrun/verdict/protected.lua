@@ -1,11 +1,10 @@
 -- Protected paths in a change that was made elsewhere, where nothing kept them from being written.
 
 local path = require("agentrun.base.path")
+local some_of = require("agentrun.base.text.some_of")
 local tables = require("agentrun.base.tables")
 
 local protected = {}
-
-local MAX_NAMED = 10
 
 --- Real paths, each with all that is under it.
 ---@class agentrun.ProtectedPaths
@@ -20,13 +19,6 @@ local function lies_in_any(name, places)
   return nil ~= tables.find(places, function(place)
     return path.within(name, place)
   end)
-end
-
----@param names string[]
----@return string
-local function some_of(names)
-  local more = #names > MAX_NAMED and (" and %d more"):format(#names - MAX_NAMED) or ""
-  return table.concat(names, ", ", 1, math.min(#names, MAX_NAMED)) .. more
 end
 
 --- What the user has protected fails the change, as it would an agent. But a pull request is how

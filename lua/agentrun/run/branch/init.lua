@@ -7,6 +7,7 @@ local lazy_require = require("agentrun.base.lazy_require")
 local path = require("agentrun.base.path")
 local shell = require("agentrun.base.text.shell")
 local single_commit = require("agentrun.run.branch.single_commit")
+local some_of = require("agentrun.base.text.some_of")
 local tables = require("agentrun.base.tables")
 local usage = require("agentrun.events.usage")
 local works = require("agentrun.project.branch.work")
@@ -22,7 +23,6 @@ local branches = {}
 
 local DELIVERED = { finished = true, review = true }
 local CHUNK_BYTES = 256 << 10
-local MAX_NAMED = 10
 
 ---@class agentrun.BranchRun
 ---@field base string the commit that the work starts from
@@ -41,13 +41,6 @@ local MAX_NAMED = 10
 ---@field package objection? string to the agent's own commits
 local BranchRun = {}
 BranchRun.__index = BranchRun
-
----@param names string[]
----@return string
-local function some_of(names)
-  local listed = table.concat(names, ", ", 1, math.min(#names, MAX_NAMED))
-  return listed .. (#names > MAX_NAMED and ", ..." or "")
-end
 
 ---@param context project.Context
 ---@param draft project.Draft in which nothing has run yet

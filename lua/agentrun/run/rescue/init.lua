@@ -23,6 +23,7 @@ local redact = require("agentrun.base.text.redact")
 local repositories = require("agentrun.project.git.repository")
 local scratches = require("agentrun.base.scratch")
 local single_commit = require("agentrun.run.branch.single_commit")
+local some_of = require("agentrun.base.text.some_of")
 local stages = require("agentrun.project.branch.stage")
 local tables = require("agentrun.base.tables")
 local transcripts = require("agentrun.run.transcripts")
@@ -124,10 +125,15 @@ end
 ---@param note rescue.Note
 ---@param redactor agentrun.Redactor
 local function save_session(past, note, redactor)
-  local left = note.handover
-  left.session_dir = nil
-  left.session_id = note.transcript
-    and transcripts.rescue(note.transcript, past.id, note.session_id, redactor)
+  local left, message = note.handover, nil
+  left.session_dir, left.session_id = nil, nil
+  if note.transcript then
+    left.session_id, message =
+      transcripts.rescue(note.transcript, past.id, note.session_id, redactor)
+  end
+  if message then
+    tell("the session was not saved: " .. message)
+  end
   need(handover.write(past.folder, left))
 end
 
@@ -150,7 +156,7 @@ local function rescue(past, link)
       save_session(past, note, redactor)
     end
     if lacking[1] then
-      local names = table.concat(tables.collect(lacking, quote), ", ")
+      local names = some_of(tables.collect(lacking, quote))
       tell(("the patch has no place for %s; take that from %s"):format(names, note.workdir))
     else
       os.remove(link)
