@@ -26,7 +26,7 @@ local function open(script, files)
     terminal:run("alias claude='agentrun claude'")
     return terminal
   end
-  return another(), cwd, another
+  return another(), cwd, another, home
 end
 
 local function finish(terminal, command)
@@ -87,6 +87,19 @@ describe("two terminals in one project", function()
     local screen = finish(first, "clear; agentrun undo --yes")
     assert.is_false(fs.exists(cwd .. "/sub/.git/config"))
     assert.matches("had written a protected path.*exit 1", screen)
+  end)
+
+  it("end as review if the second makes itself known only during the checks", function()
+    local first, cwd, _, home = open("touch new")
+    local check = "test ! -e new || { touch .checking; until test -e .go; do sleep 0.05; done; }"
+    first:run(("claude --check '%s'; echo \"exit $?\""):format(check))
+    process.wait_until("the check", function()
+      return fs.exists(cwd .. "/.checking")
+    end)
+    local runs = home .. "/.local/state/agentrun/runs/"
+    fs.write(runs .. fs.list(runs)[1] .. "/undo/beside", "run late\n")
+    fs.write(cwd .. "/.go", "")
+    first:wait_for("run late worked here.*exit 5")
   end)
 
   it("keep one agent's edit during the other's check, and refuse a weaker third", function()

@@ -26,6 +26,7 @@ local SHARED = "%s has changed %s after this run did; the changes of both count 
 ---@field package absence? project.Absence
 ---@field package is_git_private? boolean
 ---@field package shared_record? string its record's folder, if it can have company
+---@field package had_company? boolean
 ---@field package untold? string[] a notice's level and message, until the run has started
 local Turn = {}
 Turn.__index = Turn
@@ -214,17 +215,23 @@ function Turn:own_paths()
   end
 end
 
+---@package
+function Turn:review_company()
+  local beside = not self.had_company and self:company()
+  if beside then
+    self.had_company = true
+    local detail = beside .. " worked here at the same time, and the changes may hold its work too"
+    self.run.findings:add({ status = "review", reason = "shared", detail = detail, fixed = true })
+  end
+end
+
 --- A patch that holds another run's work must not pass for this one's.
 ---@param changes agentrun.Change[]
 function Turn:review(changes)
   if self.shared_record then
     self.claim:refuse_company()
   end
-  local beside = self:company()
-  if beside then
-    local detail = beside .. " worked here at the same time, and the changes may hold its work too"
-    self.run.findings:add({ status = "review", reason = "shared", detail = detail, fixed = true })
-  end
+  self:review_company()
   local shared = tables.collect(self.absence and changes or {}, function(change)
     local other = self.absence.shared[path.join(self.claim.workdir, change.path)]
     return other and not change.ignored and ("%s (%s)"):format(change.path, other)
@@ -239,6 +246,7 @@ end
 --- Nothing of the run's may change the workdir after this.
 function Turn:finish()
   if self.claim then
+    self:review_company() -- One who was let in just before `review` may have said so only since.
     self:tell_others()
     self.claim:close()
   end
