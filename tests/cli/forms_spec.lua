@@ -241,9 +241,12 @@ describe("--hidden-tests", function()
   end)
 
   it("must be a folder with files, for a check", function()
+    local hollow = fs.temp_dir({ ["tests/gone"] = "" })
+    assert(os.remove(hollow .. "/tests/gone"))
     for problem, arguments in pairs({
       ["is not a folder"] = { "--hidden-tests", "nowhere", "--check", "true" },
       ["is empty"] = { "--hidden-tests", fs.temp_dir(), "--check", "true" },
+      ["only empty folders"] = { "--hidden-tests", hollow, "--check", "true" },
       ["holds the workdir"] = { "--hidden-tests", ".", "--check", "true" },
       ["add a %-%-check"] = { "--hidden-tests", "node_modules" },
     }) do

@@ -9,6 +9,18 @@ local stamps = require("agentrun.project.original.stamps")
 
 local hidden_tests = {}
 
+---@param folder string
+---@return boolean
+local function holds_file(folder)
+  for _, name in ipairs(files.names(folder)) do
+    local inner = path.join(folder, name)
+    if not files.is_folder(inner) or holds_file(inner) then
+      return true
+    end
+  end
+  return false
+end
+
 --- Rejects a folder that would judge nothing.
 ---@param config agentrun.Configuration
 function hidden_tests.expect(config)
@@ -16,8 +28,8 @@ function hidden_tests.expect(config)
     local problem
     if not files.is_folder(entry.value) then
       problem = "%s is not a folder"
-    elseif not files.names(entry.value)[1] then
-      problem = "%s is empty"
+    elseif not holds_file(entry.value) then
+      problem = "%s is empty, or holds only empty folders"
     elseif path.within(config.workdir, files.resolve(entry.value)) then
       problem = "%s holds the workdir; name a folder with only the tests"
     elseif not config.values.checks[1] then
