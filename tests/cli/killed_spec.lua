@@ -60,6 +60,7 @@ describe("a run that is killed on a draft", function()
       command("exec", "--", "true"):expect(0) -- It sweeps the temp folder.
       fs.write(cwd .. "/a", "1\n2\n3\n4\nfive\n")
 
+      assert.matches("on a copy.*agentrun diff %d", command("show"):expect(0).stdout)
       assert.equal(
         "a  +1 -1\nb  +1 -0\n2 files  +2 -1\n",
         command("diff", "--stat"):expect(0).stdout

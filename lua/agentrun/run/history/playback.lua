@@ -6,6 +6,7 @@ local failure = require("agentrun.base.failure")
 local fs = require("agentrun.core.fs")
 local history = require("agentrun.run.history")
 local json = require("agentrun.core.json")
+local path = require("agentrun.base.path")
 local system = require("agentrun.core.system")
 local tables = require("agentrun.base.tables")
 local time = require("agentrun.base.time")
@@ -17,9 +18,19 @@ local KILLED = {
   detail = "agentrun was killed before the run had ended",
   advice = "Look through the workdir: what the agent changed was never measured or checked.",
 }
+local KILLED_ON_DRAFT = "The agent worked on a copy, and its work has no verdict. "
+  .. "`agentrun diff %s` shows it; then `apply` or `continue` it."
 
 --- `line` is the event's exact text. An event that was added to close the record has none.
 ---@alias history.Take fun(event: agentrun.Event, line?: string)
+
+--- Whether a killed run's work lies in a draft, or has been recovered from one.
+---@param past agentrun.PastRun
+---@return boolean
+local function has_draft(past)
+  local has_patch = fs.stat(path.join(past.folder, history.PATCH)) ~= nil
+  return history.needs_rescue(past) or has_patch and not past.has_snapshot
+end
 
 --- What stands in for a missing `end`.
 ---@param past agentrun.PastRun
@@ -30,7 +41,8 @@ local function verdict_of(past, last_time)
   if past.status == "running" then
     fields.detail, last_time = "", events.timestamp()
   elseif past.status == "killed" then
-    fields = tables.merge(KILLED)
+    fields =
+      tables.merge(KILLED, { advice = has_draft(past) and KILLED_ON_DRAFT:format(past.id) or nil })
   else
     fields.detail = "the end of this run's record is lost"
   end
