@@ -96,7 +96,8 @@ describe("the user's edit during a run", function()
     local users = "echo user >mine; echo user >docs/page"
     local cwd, run = after_a_run("bubblewrap", "echo agent >theirs; WAIT", users)
     assert.matches("restore +mine\n.*you changed.*%-%-only PATH", run("undo"):expect(0).stdout)
-    run("redo", "--only", "mine"):expect(0)
+    assert.matches("Brought back", run("redo", "--only", "mine"):expect(0).stdout)
+    assert.matches("back already", run("redo", "--only", "mine"):expect(0).stdout)
     assert.equal("user\n", fs.read(cwd .. "/mine"))
     assert.equal("1\n", fs.read(cwd .. "/theirs"))
 

@@ -246,13 +246,20 @@ local function redo_part(undo, options)
   elseif plan.conflicts[1] then
     local refusal = "nothing was changed, because since the undo:%s\nMove that aside first"
     return give_up(refusal:format(indented(plan.conflicts)))
+  elseif plan:is_empty() then
+    console.out("That is back already.\n")
+    return EXIT_DONE
   end
   show(undo, plan)
-  if options.dry_run or plan:is_empty() then
+  if options.dry_run then
     return EXIT_DONE
   end
   local done, problem = undo:apply_part(plan)
-  return done and EXIT_DONE or give_up(problem)
+  if not done then
+    return give_up(problem)
+  end
+  console.out("Brought back. The rest of the run stays undone.\n")
+  return EXIT_DONE
 end
 
 ---@param options cli.UndoOptions

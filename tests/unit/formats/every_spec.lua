@@ -116,7 +116,7 @@ describe("ignored and unread changes", function()
       }
       local events = { { type = "changes", files = files }, { type = "end", status = "finished" } }
       local text = formats.render(name, formats.stamp(events))
-      assert.matches("2 files, 1 ignored.*a%.c.*not read.*ignored, rebuilt", text)
+      assert.matches("2 files, 1 ignored.*a%.c.*not read.*ignored, can be rebuilt", text)
     end)
   end
 end)

@@ -191,7 +191,7 @@ describe("undo", function()
     fs.write(folder .. "/node_modules/a", "old")
     local undo =
       recorded(folder, "rm -r node_modules; mkdir -p web/node_modules; touch web/node_modules/b")
-    local remedy = "remove it, and run `yarn install` in " .. folder
+    local remedy = "run `yarn install` in " .. folder
     assert.same(
       { { path = folder .. "/node_modules/", why = "a tool rebuilds it", remedy = remedy } },
       undo.record.unsaved

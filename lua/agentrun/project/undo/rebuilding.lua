@@ -1,4 +1,5 @@
 --- How to get back a folder that is not saved because a tool makes it.
+local fs = require("agentrun.core.fs")
 local paths = require("agentrun.base.path")
 local quote = require("agentrun.project.git.quote")
 
@@ -32,15 +33,16 @@ return function(snapshot, path)
   if not recipes then
     return nil
   end
+  local first = fs.lstat(path) and "remove it, and " or ""
   -- The packages of a monorepo share the lock file at its top.
   local folders = recipes == NODE and paths.descent(snapshot.workdir, parent) or { parent }
   for _, recipe in ipairs(recipes) do
     for number = #folders, 1, -1 do
       if snapshot:versions(folders[number])[recipe[1]] then
         local command = recipe[2]:gsub("VENV", { VENV = quote(paths.base(path)) })
-        return ("remove it, and run `%s` in %s"):format(command, quote(folders[number]))
+        return ("%srun `%s` in %s"):format(first, command, quote(folders[number]))
       end
     end
   end
-  return "remove it, and install the project's packages again"
+  return first .. "install the project's packages again"
 end

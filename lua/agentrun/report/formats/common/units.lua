@@ -130,7 +130,7 @@ end
 ---@return string
 function units.line_counts(change)
   if change.ignored then
-    return change.rebuilt and "ignored, rebuilt" or "ignored"
+    return change.rebuilt and "ignored, can be rebuilt" or "ignored"
   elseif change.unread then
     return "not read"
   end
