@@ -113,6 +113,12 @@ describe("agentrun undo", function()
       output
     )
     assert.equal("", fs.read(cwd .. "/file"))
+
+    local id = shell_agent.run("rm web/node_modules/a", {}, options):expect(0):first("start").run_id
+    for _ = 1, 2 do
+      output = agentrun.run({ "undo", id }, options):expect(0).stdout
+      assert.matches("changed nothing that undo can put back", output)
+    end
   end)
 
   it("has nothing to take back after --copy", function()

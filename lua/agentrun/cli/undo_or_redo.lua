@@ -71,9 +71,9 @@ local function latest_to_undo(folder)
     end
     newest = newest or undo
   end
-  return newest or nil,
-    ("no run to undo is recorded for %s; agentrun runs lists them"):format(folder),
-    EXIT_NO_SUCH_RUN
+  local missing = "no run to undo is recorded for %s (one on a copy or a branch changes nothing "
+    .. "here until it is applied); agentrun runs lists them"
+  return newest or nil, missing:format(folder), EXIT_NO_SUCH_RUN
 end
 
 ---@param folder string
@@ -273,9 +273,9 @@ return function(options, is_redo)
     console.out(("Run %s has not been undone.\n"):format(undo.id))
     return EXIT_DONE
   elseif undo.record.is_undone and not is_redo then
-    console.out(
-      ("Run %s has been undone already; `agentrun redo` brings it back.\n"):format(undo.id)
-    )
+    local text = undo:has_steps() and "has been undone already; `agentrun redo` brings it back"
+      or "changed nothing that undo can put back"
+    console.out(("Run %s %s.\n"):format(undo.id, text))
     return EXIT_DONE
   end
   local _ <close>, in_use =

@@ -65,10 +65,16 @@ function Undo:losses()
   end)
 end
 
+--- Whether the run changed anything that can be put back.
+---@return boolean
+function Undo:has_steps()
+  return (self.record.steps[1] or self.record.refs[1]) ~= nil
+end
+
 --- Whether the run changed nothing but caches.
 ---@return boolean
 function Undo:is_empty()
-  return not (self.record.steps[1] or self.record.refs[1] or self:losses()[1])
+  return not (self:has_steps() or self:losses()[1])
 end
 
 ---@package
