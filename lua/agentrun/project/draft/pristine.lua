@@ -122,7 +122,7 @@ function Pristine:write(names)
   -- stylua: ignore
   local command = git.command(blank, {
     "-C", folder, "--work-tree=.", "checkout-index", "--force", "-z", "--stdin",
-    env = { GIT_ALTERNATE_OBJECT_DIRECTORIES = lender },
+    env = lender and { GIT_ALTERNATE_OBJECT_DIRECTORIES = lender },
     stdin = table.concat(names, "\0") .. "\0",
   })
   if not tools:try(command) then
