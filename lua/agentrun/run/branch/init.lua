@@ -33,8 +33,7 @@ local CHUNK_BYTES = 256 << 10
 ---@field package stage branch.Stage
 ---@field package start string the tree or commit that the agent finds
 ---@field package is_stray table<string, true> what the sandbox has put in the draft
----@field package was_ignored string[] the user's files and folders, before the setup
----@field package is_private fun(name: string): boolean whether a path lies in one of those
+---@field package was_ignored table<string, true> the user's files and folders, before the setup
 ---@field package snapshot project.Snapshot of what the agent finds
 ---@field package is_kept? boolean the record has the latest work
 ---@field package own? branch.AgentCommits
@@ -63,8 +62,7 @@ end
 function BranchRun:expect_setup()
   local stage <close> = self.stage
   self.is_stray = tables.set(stage:stray_names())
-  self.was_ignored = stage:ignored_names()
-  self.is_private = single_commit.among(self.was_ignored)
+  self.was_ignored = tables.set(stage:ignored_names())
 end
 
 --- Whether git has ignored a path, before the setup or since.
@@ -73,7 +71,7 @@ end
 ---@return boolean
 function BranchRun:is_ignored(name)
   local file, snapshot = path.join(self.stage.root, name), self.snapshot
-  return self.is_private(name)
+  return path.is_listed(name, self.was_ignored)
     or path.within(file, snapshot.workdir) and snapshot.ignores:is_ignored(file, false)
 end
 
@@ -143,7 +141,7 @@ function BranchRun:terms()
     site = self.site,
     store = self.stage.context.store,
     start = self.start,
-    was_ignored = self.was_ignored,
+    was_ignored = tables.sorted_keys(self.was_ignored),
     message = self:signed_off(text),
   }
 end
@@ -267,7 +265,7 @@ function branches.open(run, job)
   local doing = "make the branch " .. values.branch
   local base = failure.unless("usage", failure.attempt(doing, branch.expect, target, revision))
   local self = { run = run, job = job, target = target, base = base, start = base }
-  self.is_stray, self.was_ignored, self.is_private = {}, {}, single_commit.among({})
+  self.is_stray, self.was_ignored = {}, {}
   return setmetatable(self, BranchRun)
 end
 

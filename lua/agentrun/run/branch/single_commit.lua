@@ -15,19 +15,6 @@ local CHUNK_BYTES = 256 << 10
 ---@field was_ignored string[] the user's files and folders, before the setup could change the rules
 ---@field message string
 
---- Gives a test for whether a path is one of these, or lies in one.
----@param places string[] from the repository's root
----@return fun(name: string): boolean
-function single_commit.among(places)
-  local is_listed = tables.set(places)
-  return function(name)
-    return nil
-      ~= tables.find(tables.concat(path.folders_of(name), { name }), function(place)
-        return is_listed[place]
-      end)
-  end
-end
-
 --- Raises a failure.
 ---@param stage branch.Stage
 ---@param terms branch.Terms
@@ -35,10 +22,10 @@ end
 ---@param redactor agentrun.Redactor
 ---@return string tree
 function single_commit.keep(stage, terms, measured, redactor)
-  local was_ignored = single_commit.among(terms.was_ignored)
+  local was_ignored = tables.set(terms.was_ignored)
   local names = tables.collect(measured.differences, function(file)
     local name = (file --[[@as patch.File]]).name
-    local is_private = file.before and file.after and was_ignored(name)
+    local is_private = file.before and file.after and path.is_listed(name, was_ignored)
     failure.need(not is_private, name .. " was ignored until the setup ran; keep it ignored")
     return name
   end)
