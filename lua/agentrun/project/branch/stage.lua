@@ -286,7 +286,6 @@ end
 ---@return branch.Stage
 function stages.open(context, site)
   local repository = need(context.repository, context.workdir .. " is no longer in a repository")
-  local lender = alternates.quote(repository.common_dir .. "/objects")
   local config = need(git_config.read(repository, context.env, context.home))
   return setmetatable({
     context = context,
@@ -297,7 +296,7 @@ function stages.open(context, site)
     parent = site.tip or site.base,
     advances = site.tip and site.name,
     blank = context.store .. "/stage.git",
-    borrowing = { GIT_ALTERNATE_OBJECT_DIRECTORIES = lender },
+    borrowing = alternates.borrowing(repository),
     run_folder = site.run_folder,
   }, Stage)
 end

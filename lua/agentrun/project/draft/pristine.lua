@@ -116,13 +116,12 @@ end
 function Pristine:write(names)
   local blank, repository = self.origin.folder, self.context.repository
   local folder = blank .. "/files"
-  local lender = repository and alternates.quote(repository.common_dir .. "/objects")
   need(files.make_folders(folder))
   local tools <close> = git.tools(self.context.open_box, { write = { blank } })
   -- stylua: ignore
   local command = git.command(blank, {
     "-C", folder, "--work-tree=.", "checkout-index", "--force", "-z", "--stdin",
-    env = lender and { GIT_ALTERNATE_OBJECT_DIRECTORIES = lender },
+    env = repository and alternates.borrowing(repository),
     stdin = table.concat(names, "\0") .. "\0",
   })
   if not tools:try(command) then

@@ -22,6 +22,14 @@ function alternates.quote(name)
   return '"' .. escaped .. '"'
 end
 
+--- The variables by which git, in a repository of ours, finds the objects of the user's.
+---@param repository agentrun.Repository
+---@return table<string, string>
+function alternates.borrowing(repository)
+  local lender = alternates.quote(repository.common_dir .. "/objects")
+  return { GIT_ALTERNATE_OBJECT_DIRECTORIES = lender }
+end
+
 --- The file may be hostile, so it cannot name just any folder to be shown.
 ---@param folder string
 ---@return boolean

@@ -60,10 +60,9 @@ local function open_blank(search)
   if files.is_file(excludes) then
     place = tables.concat(place, { "-c", "core.excludesFile=" .. excludes })
   end
-  local lender = alternates.quote(repository.common_dir .. "/objects")
   return function(arguments)
     local command = git.command(blank, tables.concat(place, arguments))
-    command.env, command.stdin = { GIT_ALTERNATE_OBJECT_DIRECTORIES = lender }, arguments.stdin
+    command.env, command.stdin = alternates.borrowing(repository), arguments.stdin
     return search.tools:run(command)
   end
 end
