@@ -4,6 +4,7 @@
 local files = require("agentrun.base.files")
 local fs = require("agentrun.core.fs")
 local path = require("agentrun.base.path")
+local some_of = require("agentrun.base.text.some_of")
 local tables = require("agentrun.base.tables")
 
 local autorun = {}
@@ -37,8 +38,6 @@ local EXTENSIONS = "json jsonc yml yaml toml js cjs mjs ts"
 local PACKAGE_FOLDERS = {
   node_modules = true, ["site-packages"] = true, vendor = true, _deps = true, [".terraform"] = true,
 }
-
-local MAX_NAMED = 10
 
 --- The names, and the folders above them: a link in such a folder's place brings its own files.
 ---@return table<string, true> names
@@ -133,10 +132,7 @@ function autorun.judge(changes, workdir, root, permitted, author)
   end
   local detail = (author or "the agent")
     .. " changed what your own tools run unasked: "
-    .. table.concat(found, ", ", 1, math.min(#found, MAX_NAMED))
-  if #found > MAX_NAMED then
-    detail = ("%s and %d more"):format(detail, #found - MAX_NAMED)
-  end
+    .. some_of(found)
   return { status = "review", reason = "autorun", detail = detail, fixed = true }
 end
 

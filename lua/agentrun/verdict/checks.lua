@@ -10,12 +10,12 @@ local tables = require("agentrun.base.tables")
 local terminal = require("agentrun.base.text.terminal")
 
 local outputs = lazy_require("agentrun.verdict.output")
+local some_of = lazy_require("agentrun.base.text.some_of")
 local strict_shell = lazy_require("agentrun.base.text.strict_shell")
 local units = lazy_require("agentrun.base.text.units")
 
 local checks = {}
 
-local MAX_NAMED = 10
 local REWRITE_ADVICE = "Give the check the form that only reports, such as --check for --fix, or "
   .. "have git ignore what it writes."
 
@@ -165,10 +165,9 @@ end
 ---@param names string[]
 ---@param kept_in? string the folder that has the edits
 function checks.fail_for_rewriting(tried, names, kept_in)
-  local more = #names > MAX_NAMED and (" and %d more"):format(#names - MAX_NAMED) or ""
-  local named = table.concat(names, ", ", 1, math.min(#names, MAX_NAMED)) .. more
-  local problem = ("changed %s, which it was to judge; that has been put back"):format(named)
-    .. (kept_in and ", and the edits are kept in " .. kept_in or "")
+  local problem = ("changed %s, which it was to judge; that has been put back"):format(
+    some_of(names)
+  ) .. (kept_in and ", and the edits are kept in " .. kept_in or "")
   local result = tried.result
   tried.problem, tried.rewritten = tried.problem or problem, names
   result.passed = false

@@ -3,8 +3,10 @@
 local MAX_NAMED = 10
 
 ---@param names string[]
+---@param most? integer how many to name, by default ten
 ---@return string
-return function(names)
-  local more = #names > MAX_NAMED and (" and %d more"):format(#names - MAX_NAMED) or ""
-  return table.concat(names, ", ", 1, math.min(#names, MAX_NAMED)) .. more
+return function(names, most)
+  most = most or MAX_NAMED
+  local more = #names > most and (" and %d more"):format(#names - most) or ""
+  return table.concat(names, ", ", 1, math.min(#names, most)) .. more
 end

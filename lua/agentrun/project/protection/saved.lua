@@ -8,6 +8,7 @@ local fs = require("agentrun.core.fs")
 local packs = require("agentrun.project.snapshot.packs")
 local path = require("agentrun.base.path")
 local protection = require("agentrun.project.protection.paths")
+local some_of = require("agentrun.base.text.some_of")
 local tables = require("agentrun.base.tables")
 
 local saved = {}
@@ -203,10 +204,7 @@ function Saved:put_back()
   local report, message = failure.attempt("put it back", function()
     local changed, aside = undo_all(work, assert(self.entry))
     local what = aside and "put back, and the changes moved to " .. path.base(aside) or "put back"
-    local named = table.concat(changed, ", ", 1, math.min(#changed, MAX_NAMED))
-    if #changed > MAX_NAMED then
-      named = ("%s and %d more"):format(named, #changed - MAX_NAMED)
-    end
+    local named = some_of(changed, MAX_NAMED)
     return changed[1] and (named == "" and what or named .. ": " .. what) or ""
   end)
   if report ~= "" then

@@ -1,5 +1,6 @@
 -- What the checks have shown, in plain words.
 
+local some_of = require("agentrun.base.text.some_of")
 local tables = require("agentrun.base.tables")
 
 local words = {}
@@ -10,8 +11,7 @@ local MAX_NAMED = 3
 ---@param items string[]
 ---@return string
 function words.some(items)
-  local named = table.concat(items, ", ", 1, math.min(#items, MAX_NAMED))
-  return #items > MAX_NAMED and ("%s and %d more"):format(named, #items - MAX_NAMED) or named
+  return some_of(items, MAX_NAMED)
 end
 
 --- Each phrase has its singular, then its plural.

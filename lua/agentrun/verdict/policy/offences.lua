@@ -1,3 +1,5 @@
+local some_of = require("agentrun.base.text.some_of")
+
 local MAX_NAMED = 5
 
 --- What a check returns: it passed if nothing offends, and else names the first few offences.
@@ -15,7 +17,5 @@ return function(lead, offences)
   if #distinct == 0 then
     return true
   end
-  local named = table.concat(distinct, ", ", 1, math.min(#distinct, MAX_NAMED))
-  local rest = #distinct > MAX_NAMED and (" and %d more"):format(#distinct - MAX_NAMED) or ""
-  return false, ("%s: %s%s"):format(lead, named, rest)
+  return false, ("%s: %s"):format(lead, some_of(distinct, MAX_NAMED))
 end
